@@ -1,0 +1,107 @@
+/** Environment variables by name. */
+export type Environment = Readonly<Record<string, string>>;
+
+/** The name of a signal, such as `"SIGTERM"`. */
+export type Signal = `SIG${string}`;
+
+/** One of a child's two output streams. */
+export type StreamName = "stdout" | "stderr";
+
+/** Where one of a child's standard streams leads: the null device, the host's own, a new pipe, or a descriptor. */
+export type Stdio = "ignore" | "inherit" | "pipe" | { readonly fd: number };
+
+/** Everything that a backend needs to start one process. */
+export interface SpawnRequest {
+  /** The executable. For a `local` backend it is an absolute path wherever the host may look one up. */
+  readonly file: string;
+  /** The arguments after the executable. */
+  readonly args: readonly string[];
+  /** The absolute working directory. */
+  readonly cwd: string;
+  /** The child's whole environment, unless `extendEnv` is set. */
+  readonly env: Environment;
+  /** The host may not read its own variables, so `env` is to be laid over them. */
+  readonly extendEnv: boolean;
+  /** The child's input. */
+  readonly stdin: Stdio;
+  /** The child's output. */
+  readonly stdout: Stdio;
+  /** `"stdout"` asks to share stdout's pipe. A backend that cannot do so gives a `stderr` of its own. */
+  readonly stderr: Stdio | "stdout";
+  /** Start the child in a session of its own. */
+  readonly detached: boolean;
+  /** Windows: `args` are already quoted, and go on the command line as they are. */
+  readonly verbatimArguments: boolean;
+}
+
+/** How a process ended. One of the two is `null`. */
+export interface Exit {
+  /** The exit code. */
+  readonly code: number | null;
+  /** The signal that ended it. */
+  readonly signal: Signal | null;
+}
+
+/** Output of a child, for backends that can do better than a `ReadableStream`. */
+export interface ByteSource {
+  /**
+   * Hands each chunk to `accept` and resolves at the end of the stream. A chunk is valid only during that call.
+   * When `accept` returns a promise, nothing more is read until it settles.
+   */
+  pump(accept: (chunk: Uint8Array) => void | Promise<void>): Promise<void>;
+  /** Stops reading and lets go of the pipe. */
+  cancel(): void;
+}
+
+/** Input of a child. */
+export interface ByteSink {
+  /** Resolves when the child's pipe has taken the chunk, and rejects when nobody reads it any more. */
+  write(chunk: Uint8Array): Promise<void>;
+  /** Ends the input. It is called once, when no write is pending. */
+  close(): void;
+  /** Lets go of the pipe, even in the middle of a write. */
+  abort(): void;
+}
+
+/** A process that a backend has started. */
+export interface SpawnedProcess {
+  /** Its pid. It is only reported, never signalled, unless the backend is `local`. */
+  readonly pid: number;
+  /** Present when `"pipe"` was asked for. */
+  readonly stdin?: ByteSink | undefined;
+  /** Present when `"pipe"` was asked for. */
+  readonly stdout?: ByteSource | ReadableStream<Uint8Array> | undefined;
+  /** Present when `"pipe"` was asked for, or `"stdout"` could not be honoured. */
+  readonly stderr?: ByteSource | ReadableStream<Uint8Array> | undefined;
+  /** Resolves when the process ends, whatever its pipes do. Rejects if the backend loses track of it. */
+  readonly exited: Promise<Exit>;
+  /** Signals this one process. It is not called once `exited` has resolved. */
+  kill(signal: Signal): void;
+  /** Stops the process from keeping the host alive. It is called when one survives SIGKILL. */
+  unref?(): void;
+}
+
+/** Starts processes, and nothing else: deadlines, limits and escalation are the supervisor's. */
+export interface SpawnBackend {
+  /**
+   * Declares that children are processes of this machine, started as requested. Only then is the executable looked
+   * up here, and only then does a pid reach a real signal or the guardian.
+   * @default false
+   */
+  readonly local?: boolean;
+  /**
+   * Starts one process, or throws an error whose `code` is the system's (`ENOENT`, `EACCES`).
+   * The code `ELOST` says that the process may have started all the same.
+   */
+  spawn(request: SpawnRequest): SpawnedProcess | Promise<SpawnedProcess>;
+  /** Opens a pipe to join two children, or gives `null`: their bytes are then relayed. The caller closes both ends. */
+  openPipe?(): Promise<{ readonly read: number; readonly write: number } | null>;
+}
+
+/** The source of time for deadlines and durations. */
+export interface Clock {
+  /** Milliseconds on a clock that never goes back. */
+  now(): number;
+  /** Calls back after `ms`, which is a second at most. Returns a function that cancels the call. */
+  schedule(callback: () => void, ms: number): () => void;
+}

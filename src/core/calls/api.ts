@@ -1,0 +1,125 @@
+import type { Signal } from "../backend.ts";
+import type { LineOf, LineSource } from "../output/line-batches.ts";
+import type { From } from "../output/readers.ts";
+import type { Cursor, Reading } from "../output/replay.ts";
+import type { Command } from "../plan/command.ts";
+import type { Options, RunnerSettings } from "../plan/options.ts";
+import type { Duration } from "../plan/units.ts";
+import type { Prompt } from "../report/prompts.ts";
+import type { OutputOf, PipelineResult, RunResult } from "../report/result.ts";
+
+/** The options of every call. */
+export interface RunOptions<Encoding extends string = string>
+  extends Options<Encoding, RunResult<string | Uint8Array>> {}
+
+/** The options of `lines` and `linesSync`. */
+export interface LinesOptions<Source extends LineSource = "stdout"> extends RunOptions {
+  /** Which output to read. By default, `"stdout"`. */
+  readonly source?: Source | undefined;
+}
+
+/** The defaults of a runner, and what only a runner takes. */
+export interface RunnerOptions<Encoding extends string = string> extends RunOptions<Encoding>, RunnerSettings {}
+
+/** One command of a pipeline, with options of its own if it needs any. */
+export type Stage = Command | ({ readonly command: Command } & Pick<RunOptions, "cwd" | "env" | "okCodes">);
+
+/** The lines of a run, for one `for await` loop. */
+export interface LineIterable<Line = string> extends AsyncIterableIterator<Line> {
+  /** The result, once the loop is over. */
+  readonly result: RunResult | undefined;
+}
+
+/** The lines of a run, for one `for … of` loop. */
+export interface SyncLineIterable<Line = string> extends IterableIterator<Line> {
+  /** The result, once the loop is over. */
+  readonly result: RunResult | undefined;
+}
+
+/** How `waitForOutput` waits. */
+export interface WaitOptions {
+  /** Which output to search. By default, both streams. */
+  readonly source?: LineSource | undefined;
+  /** How long to wait. By default, until the output ends. */
+  readonly timeout?: Duration | undefined;
+  /** Ends the wait with the signal's reason. */
+  readonly signal?: AbortSignal | undefined;
+}
+
+/** A process in the background. Its output always drains into bounded buffers, so an unread child never blocks. */
+export interface RunningProcess<Output extends string | Uint8Array = string> {
+  /** The child's pid. */
+  readonly pid: number;
+  /** Whether the child has yet to exit. */
+  readonly running: boolean;
+  /** Stdout from its first byte. It gives backpressure from its first read, and cancelling it only detaches it. */
+  readonly stdout: ReadableStream<Uint8Array>;
+  /** Stderr, on the same terms as `stdout`. */
+  readonly stderr: ReadableStream<Uint8Array>;
+  /** The child's input. Aborting it ends the run, so that the child never takes a part for the whole. */
+  readonly stdin: WritableStream<Uint8Array>;
+  /** Lines, with backpressure from this call on. Leaving the loop only detaches it; a failed run throws at its end. */
+  lines<Source extends LineSource = "stdout">(
+    options?: { readonly source?: Source | undefined; readonly from?: From | undefined },
+  ): AsyncIterableIterator<LineOf<Source>>;
+  /** What is new, and what was missed, since the cursor or the start. It consumes nothing. */
+  read(cursor?: Cursor): Reading<Output>;
+  /** Writes to stdin. Resolves when the pipe has taken it, and rejects when the child no longer reads. */
+  write(data: string | Uint8Array): Promise<void>;
+  /** Ends the child's input, after what has been written. */
+  closeStdin(): Promise<void>;
+  /** The next match after the previous one, in plain text, unfinished line included. A rejection stops nothing. */
+  waitForOutput(pattern: string | RegExp, options?: WaitOptions): Promise<RegExpExecArray>;
+  /** The result, checked as by `run`. Being stopped is no error. */
+  wait(): Promise<RunResult<Output>>;
+  /** Stops the tree, and gives the result. It throws only if something survives SIGKILL. */
+  stop(): Promise<RunResult<Output>>;
+  /** Sends one signal to the tree, by default SIGKILL. The status is whatever the child then does. */
+  kill(signal?: Signal): Promise<void>;
+  /** The question that either stream has ended in since the last write, or `null`. */
+  detectPrompt(): Prompt | null;
+  /** Answers the open question and gives it, or `null` if there is none. Rejects rather than answer a password prompt. */
+  respondToPrompt(options: { readonly allow: true; readonly answer?: string | undefined }): Promise<Prompt | null>;
+  /** Stops the tree. */
+  [Symbol.asyncDispose](): Promise<void>;
+}
+
+/** The calls, with defaults bound. Each works apart from the object too. */
+export interface Runner<Default extends string = string> {
+  /** Runs a command to its end. */
+  run<Encoding extends string = Default>(
+    command: Command,
+    options?: RunOptions<Encoding>,
+  ): Promise<RunResult<OutputOf<Encoding>>>;
+  /** Runs a command, and gives its stdout without the final line ending. */
+  text(command: Command, options?: RunOptions): Promise<string>;
+  /** Runs a command as its lines are read. */
+  lines<Source extends LineSource = "stdout">(
+    command: Command,
+    options?: LinesOptions<Source>,
+  ): LineIterable<LineOf<Source>>;
+  /** Starts a command in the background. */
+  start<Encoding extends string = Default>(
+    command: Command,
+    options?: RunOptions<Encoding>,
+  ): Promise<RunningProcess<OutputOf<Encoding>>>;
+  /** Runs commands with each one's stdout as the next one's stdin. */
+  pipeline<Encoding extends string = Default>(
+    stages: readonly Stage[],
+    options?: RunOptions<Encoding>,
+  ): Promise<PipelineResult<OutputOf<Encoding>>>;
+  /** `run`, blocking. */
+  runSync<Encoding extends string = Default>(
+    command: Command,
+    options?: RunOptions<Encoding>,
+  ): RunResult<OutputOf<Encoding>>;
+  /** `text`, blocking. */
+  textSync(command: Command, options?: RunOptions): string;
+  /** `lines`, blocking. */
+  linesSync<Source extends LineSource = "stdout">(
+    command: Command,
+    options?: LinesOptions<Source>,
+  ): SyncLineIterable<LineOf<Source>>;
+  /** The path of the executable that a command of this name would run, or `null`. */
+  which(name: string, options?: Pick<RunOptions, "cwd" | "env" | "inheritEnv" | "preferLocal">): string | null;
+}

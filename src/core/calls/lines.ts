@@ -1,0 +1,73 @@
+import { STOPPED } from "../fault.ts";
+import { Feed } from "../output/feed.ts";
+import { lineBatches, type LineSource, type SourcedLine, streamsOf } from "../output/line-batches.ts";
+import { isRecord, oneOf } from "../plan/checks.ts";
+import type { Report } from "../report/report.ts";
+import type { AnyResult } from "../report/result.ts";
+import { Deadlines } from "../supervise/deadlines.ts";
+import type { Outcome } from "../supervise/outcome.ts";
+import { type Call, check, type Context, Job, planCall } from "./job.ts";
+
+/** After a timeout or an abort, how long a slow loop is still given the lines that it is behind by. */
+export const LAST_LINES_MS = 1000;
+
+export const checkSource = oneOf("stdout", "stderr", "all");
+
+export function planLines(
+  context: Context,
+  command: unknown,
+  options: unknown,
+): Call & { readonly source: LineSource } {
+  const { source = "stdout", ...rest } = isRecord(options) ? options : {};
+  const call = planCall(context, "lines", command, isRecord(options) ? rest : options);
+  return { ...call, source: checkSource(source, "source") };
+}
+
+/** Whether the run ended in a way that a loop must not be slow to hear of. */
+export function wasCutShort({ interruption }: Outcome): boolean {
+  return interruption?.status === "timeout" || interruption?.status === "aborted";
+}
+
+/** Makes sure that a loop which is far behind still ends soon after its run was cut short. */
+export function hurryAlong(feed: Feed<unknown>, outcome: Outcome, { host: { system } }: Call): void {
+  if (!wasCutShort(outcome)) return;
+  const giveUpAt = system.clock.now() + LAST_LINES_MS;
+  feed.discardWhen(() => system.clock.now() > giveUpAt);
+}
+
+/** The lines of a run, which starts when the loop does. */
+export class Lines extends Feed<string | SourcedLine> {
+  readonly #state: { report?: Report };
+
+  constructor(call: Call & { readonly source: LineSource }) {
+    const state: { job?: Job; done?: Promise<Report>; report?: Report } = {};
+    super({
+      begin: () => {
+        const job = state.job = new Job(call, new Deadlines(call.plan, call.settings.signal, call.host));
+        const { supervision } = job;
+        for (const stream of streamsOf(call.source)) {
+          const take = this.push.bind(this);
+          const observer = lineBatches(stream, call.source, call.plan, take, (reason) => supervision.interrupt(reason));
+          supervision.plumbing[stream].observers.add(observer);
+        }
+        state.done = job.runAlone().then((report) => {
+          hurryAlong(this, report.outcome, call);
+          this.end();
+          return state.report = report;
+        });
+      },
+      finish: async () => state.done && check(await state.done, call),
+      leave: async () => {
+        state.job?.supervision.interrupt(STOPPED);
+        const report = await state.done;
+        // A loop that is left early asked for the stop, but must hear of a process that survived it.
+        if (report?.outcome.termination === "unconfirmed") check(report, call);
+      },
+    });
+    this.#state = state;
+  }
+
+  get result(): AnyResult | undefined {
+    return this.#state.report?.result;
+  }
+}

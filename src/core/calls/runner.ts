@@ -1,0 +1,53 @@
+import type { Clock, SpawnBackend } from "../backend.ts";
+import { checkFields, integer, isRecord, withMethods, wrong } from "../plan/checks.ts";
+import { lookUp } from "../plan/lookup.ts";
+import { makePlan } from "../plan/plan.ts";
+import { readSettings } from "../plan/settings.ts";
+import type { Host } from "../system.ts";
+import type { Runner } from "./api.ts";
+import { LinesSync, runSync } from "./blocking.ts";
+import type { Context } from "./job.ts";
+import { Lines, planLines } from "./lines.ts";
+import { pipeline } from "./pipeline.ts";
+import { start } from "./process-handle.ts";
+import { Queue } from "./queue.ts";
+import { run, textOf } from "./run.ts";
+
+const RUNNER_CHECKS = {
+  backend: withMethods<SpawnBackend>("spawn"),
+  clock: withMethods<Clock>("now", "schedule"),
+  concurrency: (value: unknown, name: string): number => value === Infinity ? value : integer(1, Infinity)(value, name),
+};
+
+export function makeRunner(host: Host, options: unknown = {}): Runner {
+  if (!isRecord(options)) wrong("The defaults", "an object", options);
+  const { backend, clock, concurrency, ...defaults } = options;
+  const own = checkFields(RUNNER_CHECKS, { backend, clock, concurrency });
+  const context: Context = {
+    host: { system: host.system, backend: own.backend ?? host.backend, clock: own.clock ?? host.clock },
+    defaults: readSettings(defaults),
+    queue: own.concurrency ? new Queue(own.concurrency) : null,
+    isCustom: Boolean(own.backend ?? own.clock),
+  };
+  const calls: Record<keyof Runner, (command: unknown, options: unknown) => unknown> = {
+    run: (command, options) => run(context, "run", command, options),
+    text: async (command, options) => textOf(await run(context, "text", command, options)),
+    lines: (command, options) => new Lines(planLines(context, command, options)),
+    start: (command, options) => start(context, command, options),
+    pipeline: (stages, options) => pipeline(context, stages, options),
+    runSync: (command, options) => runSync(context, "run", command, options),
+    textSync: (command, options) => textOf(runSync(context, "text", command, options)),
+    linesSync: (command, options) => new LinesSync(context, command, options),
+    which: (name, options) => which(context, name, options),
+  };
+  // Inside, input is unknown until checked and output is of either encoding. The types follow the options only here.
+  return calls as Runner;
+}
+
+function which({ host: { system }, defaults }: Context, name: unknown, options: unknown): string | null {
+  const plan = makePlan([name], { ...readSettings(options, defaults), shell: false }, "start", system);
+  const flag = system.lacks("read") ?? (plan.extendEnv ? system.lacks("env") : null);
+  if (flag) throw new Error(`Cannot look for a program without ${flag}`);
+  const found = lookUp(plan.command[0] ?? "", plan.env, plan.cwd, system);
+  return found?.isExecutable ? found.path : null;
+}

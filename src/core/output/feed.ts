@@ -1,0 +1,118 @@
+import { defer, type Deferred } from "../promises.ts";
+
+/** What a feed's owner does when the loop over it ends. */
+export interface FeedHooks {
+  /** Called when the loop asks for its first item. */
+  begin?(): void;
+  /** Called after the last item. What it throws, the loop throws. */
+  finish?(): void | Promise<unknown>;
+  /** Called when the loop is left early. */
+  leave(): void | Promise<unknown>;
+}
+
+/** Enough to keep the producer busy while the loop works through a batch. */
+const HIGH_WATER_BYTES = 128 * 1024;
+const LEAST_BATCH_COST = 256;
+const DONE: IteratorReturnResult<undefined> = Object.freeze({ value: undefined, done: true });
+
+/** A queue that is filled in batches and read by `for await`. It is written by hand, at half a generator's cost. */
+export class Feed<T> implements AsyncIterableIterator<T> {
+  readonly #hooks: FeedHooks;
+  #batch: readonly T[] = [];
+  #index = 0;
+  #queue: { readonly items: readonly T[]; readonly cost: number }[] = [];
+  #queuedCost = 0;
+  #room: Deferred | null = null;
+  #news: Deferred | null = null;
+  #refilling: Promise<IteratorResult<T, undefined>> | null = null;
+  #state: "open" | "ended" | "done" = "open";
+  #hasBegun = false;
+  #isTooLate: (() => boolean) | null = null;
+
+  constructor(hooks: FeedHooks) {
+    this.#hooks = hooks;
+  }
+
+  /** Gives a promise when the loop is behind, which resolves once it has caught up. */
+  push(items: readonly T[], bytes: number): void | Promise<void> {
+    if (items.length === 0 || this.#state === "done") return;
+    const cost = Math.max(bytes, LEAST_BATCH_COST);
+    this.#queue.push({ items, cost });
+    this.#queuedCost += cost;
+    this.#wake();
+    if (this.#queuedCost >= HIGH_WATER_BYTES) return (this.#room ??= defer()).promise;
+  }
+
+  /** No more will be pushed. */
+  end(): void {
+    if (this.#state !== "done") this.#state = "ended";
+    this.#wake();
+  }
+
+  /** Forgets what the loop has not taken yet, once it asks for an item and the condition holds. */
+  discardWhen(condition: () => boolean): void {
+    this.#isTooLate = condition;
+  }
+
+  next(): Promise<IteratorResult<T, undefined>> {
+    if (this.#refilling) return this.#refilling.then(() => this.next(), () => DONE);
+    if (this.#isTooLate?.()) this.#discard();
+    if (this.#index < this.#batch.length) {
+      return Promise.resolve({ value: this.#batch[this.#index++] as T, done: false });
+    }
+    return this.#refilling = this.#refill();
+  }
+
+  async return(): Promise<IteratorResult<T, undefined>> {
+    if (this.#state === "done") return DONE;
+    this.#state = "done";
+    this.#discard();
+    this.#wake();
+    await this.#hooks.leave();
+    return DONE;
+  }
+
+  [Symbol.asyncIterator](): this {
+    return this;
+  }
+
+  async #refill(): Promise<IteratorResult<T, undefined>> {
+    if (!this.#hasBegun && this.#state !== "done") this.#hooks.begin?.();
+    this.#hasBegun = true;
+    try {
+      // Lets `next` record this refill before it can end.
+      await undefined;
+      while (this.#queue.length === 0 && this.#state === "open") await (this.#news ??= defer()).promise;
+      const batch = this.#queue.shift();
+      if (batch) {
+        this.#queuedCost -= batch.cost;
+        if (this.#queuedCost < HIGH_WATER_BYTES) this.#makeRoom();
+        [this.#batch, this.#index] = [batch.items, 1];
+        return { value: batch.items[0] as T, done: false };
+      }
+      if (this.#state === "done") return DONE;
+      this.#state = "done";
+      this.#batch = [];
+      await this.#hooks.finish?.();
+      return DONE;
+    } finally {
+      this.#refilling = null;
+    }
+  }
+
+  #discard(): void {
+    this.#batch = [];
+    this.#queue = [];
+    this.#makeRoom();
+  }
+
+  #wake(): void {
+    this.#news?.resolve();
+    this.#news = null;
+  }
+
+  #makeRoom(): void {
+    this.#room?.resolve();
+    this.#room = null;
+  }
+}

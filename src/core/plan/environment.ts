@@ -1,0 +1,53 @@
+import type { Environment } from "../backend.ts";
+import { type Interruption, show, startFailure } from "../fault.ts";
+import type { System } from "../system.ts";
+import type { Settings } from "./settings.ts";
+
+/** The variable that marks a run's descendants: one mark for each run that they are under. */
+export const MARKER = "RUNLEASH_RUN";
+
+export interface ChildEnvironment {
+  readonly env: Record<string, string>;
+  /** The host may not read its variables, so `env` holds only what is laid over them. */
+  readonly extendEnv: boolean;
+  /** The marks of the runs that the host itself is under, or `null` when the child is to carry none. */
+  readonly outerMarks: string | null;
+  /** Why this environment cannot be given. */
+  readonly refusal: Interruption | null;
+}
+
+export function childEnvironment(settings: Settings, system: System): ChildEnvironment {
+  const { inheritEnv = true } = settings;
+  const windows = system.platform === "win32";
+  const inherited = inheritEnv === true ? system.environment() : {};
+  const env = inherited ?? {};
+  let refusal: Interruption | null = null;
+  const deny = (what: string): void => {
+    refusal ??= startFailure("permission-denied", `Cannot ${what} without ${system.lacks("env")}`);
+  };
+
+  for (const name of Array.isArray(inheritEnv) ? inheritEnv : []) {
+    const value = system.variable(name);
+    if (value === null) deny(`pass on the variable ${show(name)}`);
+    else if (value !== undefined) env[name] = value;
+  }
+  for (const [name, value] of settings.env ?? []) {
+    if (windows) delete env[spellingIn(env, name)];
+    if (value !== null) env[name] = value;
+    else if (inherited) delete env[name];
+    else deny(`remove the variable ${show(name)}`);
+  }
+  const outerMarks = inheritEnv === false ? null : inherited?.[MARKER] ?? system.variable(MARKER) ?? "";
+  return { env, extendEnv: !inherited, outerMarks, refusal };
+}
+
+/** A variable's value. On Windows, names have no case. */
+export function variableIn(env: Environment, name: string, windows: boolean): string | undefined {
+  const spelling = windows ? spellingIn(env, name) : name;
+  return Object.hasOwn(env, spelling) ? env[spelling] : undefined;
+}
+
+export function spellingIn(env: Environment, name: string): string {
+  const upper = name.toUpperCase();
+  return Object.keys(env).find((other) => other.toUpperCase() === upper) ?? name;
+}

@@ -1,0 +1,139 @@
+import { codeOf, type Interruption, messageOf, show, startFailure } from "../fault.ts";
+import type { Host, System } from "../system.ts";
+import { variableIn } from "./environment.ts";
+import { isBareName, lookUp } from "./lookup.ts";
+import type { Plan } from "./plan.ts";
+import { inRealFolder, judge } from "./policy.ts";
+import type { Settings } from "./settings.ts";
+import { windowsLaunch } from "./windows.ts";
+
+/** The program and arguments that a backend is given. */
+export interface Launch {
+  readonly file: string;
+  readonly args: readonly string[];
+  readonly verbatimArguments: boolean;
+}
+
+/** Finds the executable and judges it. This happens at the launch, since a queued run's program may be new by then. */
+export function resolveLaunch(plan: Plan, settings: Settings, { system, backend }: Host): Launch | Interruption {
+  if (plan.refusal) return plan.refusal;
+  const [name = "", ...args] = plan.command;
+  const local = backend.local === true;
+  const windows = system.platform === "win32";
+  const knowsPath = !plan.extendEnv || variableIn(plan.env, "PATH", windows) !== undefined;
+  const canLook = local && !system.lacks("read") && (knowsPath || !isBareName(name, system));
+  const found = canLook ? lookUp(name, plan.env, plan.cwd, system) : null;
+  let file = found?.path ?? name;
+
+  if (settings.policy) {
+    const flag = local && (system.lacks("read") ?? system.lacks("env"));
+    if (flag) return startFailure("permission-denied", `Cannot enforce a policy without ${flag}`);
+    // Judge and launch a path in which no folder link can be swapped meanwhile.
+    if (found) file = inRealFolder(file, system);
+    const refusal = judge(settings.policy, { plan, executable: found && file, local }, system);
+    if (refusal) return refusal;
+  }
+  if (!local) return { file, args, verbatimArguments: false };
+
+  const cwdFailure = checkWorkingDirectory(plan, system);
+  if (cwdFailure) return cwdFailure;
+  if (found?.isExecutable === false) return notExecutable(file, system);
+  // A host that may not look leaves that to its backend, which must not fall back on a PATH of its own.
+  if (!found && (canLook || (isBareName(name, system) && lacksPath(plan, windows)))) return notFound(plan, system);
+  if (!windows) return { file, args, verbatimArguments: false };
+
+  const { usesShell, env, cwd } = plan;
+  if (!found && !/\.(exe|com)$/i.test(name)) {
+    const flag = system.lacks("read") ?? system.lacks("env");
+    return startFailure("permission-denied", `Cannot rule out a batch file without ${flag}; name the .exe in full`);
+  }
+  const allowBatchFiles = settings.allowBatchFiles ?? false;
+  const launch = windowsLaunch({ executable: file, args, usesShell, allowBatchFiles, env, cwd }, system);
+  return "status" in launch ? launch : { ...launch, verbatimArguments: true };
+}
+
+function lacksPath(plan: Plan, windows: boolean): boolean {
+  return !plan.extendEnv && !variableIn(plan.env, "PATH", windows);
+}
+
+function checkWorkingDirectory({ cwd }: Plan, system: System): Interruption | null {
+  if (system.lacks("read")) return null;
+  const facts = system.inspect(cwd);
+  if (facts?.isDirectory) return null;
+  return startFailure(
+    "cwd-not-found",
+    `The working directory ${show(cwd)} ${facts ? "is not a folder" : "was not found"}`,
+  );
+}
+
+function notFound(plan: Plan, system: System, cause?: unknown): Interruption {
+  const [name = ""] = plan.command;
+  const why = !isBareName(name, system)
+    ? ""
+    : lacksPath(plan, system.platform === "win32")
+    ? ": the child's environment has no PATH, so give a path or pass PATH on"
+    : /\s/.test(name)
+    ? " on PATH: in an array, each argument is an element of its own"
+    : " on PATH";
+  return startFailure("not-found", `The program ${show(name)} was not found${why}`, cause);
+}
+
+function notExecutable(file: string, system: System, cause?: unknown): Interruption {
+  const why = system.inspect(file)?.isDirectory ? "it is a folder" : "it needs execute permission";
+  return startFailure("not-executable", `${show(file)} cannot be run: ${why}`, cause);
+}
+
+/** Says why a backend could not start a process. The system's own error often blames the wrong file. */
+export function explainStartFailure(
+  error: unknown,
+  plan: Plan,
+  { file }: Launch,
+  { system, backend }: Host,
+): Interruption {
+  const local = backend.local === true;
+  const facts = local ? system.inspect(file) : null;
+  const cwdFailure = local ? checkWorkingDirectory(plan, system) : null;
+  if (cwdFailure) return { ...cwdFailure, cause: error };
+  switch (codeOf(error)) {
+    case "ENOENT":
+    case "ENOTDIR":
+      return facts ? badInterpreter(file, system, error) : notFound(plan, system, error);
+    case "ENOCWD":
+      return startFailure("cwd-not-found", `The working directory ${show(plan.cwd)} was not found`, error);
+    case "ENOEXEC":
+    case "EACCES":
+      return startFailure("not-executable", `The system refused to run ${show(file)} in ${show(plan.cwd)}`, error);
+    case "EPERM":
+      return startFailure("permission-denied", messageOf(error), error);
+    case "E2BIG":
+      return startFailure(
+        "arguments-too-long",
+        "The arguments and environment are too long; pass data as input",
+        error,
+      );
+    case "EMFILE":
+    case "ENFILE":
+    case "EAGAIN":
+    case "ENOMEM": {
+      const message = `The host is out of descriptors, processes or memory (${codeOf(error)}); set concurrency`;
+      return startFailure("out-of-resources", message, error);
+    }
+    default:
+      return startFailure("spawn-failed", `The command could not start: ${messageOf(error)}`, error);
+  }
+}
+
+/** The interpreter that a script's first line names, carriage return and all. */
+export function interpreterOf(head: string): string | undefined {
+  return /^#![ \t]*([^ \t\n]+)/.exec(head)?.[1];
+}
+
+function badInterpreter(file: string, system: System, cause: unknown): Interruption {
+  const interpreter = interpreterOf(system.readText(file, 256) ?? "");
+  const why = interpreter === undefined
+    ? "the loader that it was built for is missing"
+    : interpreter.endsWith("\r")
+    ? "its first line ends in a carriage return; save it with LF line endings"
+    : `its interpreter ${show(interpreter)} was not found`;
+  return startFailure("bad-interpreter", `${show(file)} cannot be run: ${why}`, cause);
+}

@@ -1,0 +1,35 @@
+import type { Report } from "./report.ts";
+import type { AnyResult, PipelineResult } from "./result.ts";
+
+/**
+ * The stage to blame: one with a survivor, else the first that we stepped in for, else the first that failed. A stage
+ * that we only stopped because of another is not the cause.
+ */
+export function failingStage(reports: readonly Report[]): Report | undefined {
+  const failed = reports.filter((report) => !report.ok);
+  return failed.find(({ outcome }) => outcome.termination === "unconfirmed") ??
+    failed.find(({ outcome }) => outcome.interruption && outcome.interruption.status !== "stopped") ??
+    failed.find(({ outcome }) => outcome.lastWords) ?? failed[0];
+}
+
+export function combineStages(reports: readonly Report[]): PipelineResult<string | Uint8Array> {
+  const stages = Object.freeze(reports.map((report) => report.result));
+  const last = stages.at(-1) as AnyResult;
+  const blamed = failingStage(reports)?.result ?? last;
+  const started = stages.filter((stage) => stage.pid !== null);
+  /** The first of the values that any stage has. */
+  const worst = <Key extends keyof AnyResult>(key: Key, ...order: AnyResult[Key][]): AnyResult[Key] =>
+    order.find((value) => started.some((stage) => stage[key] === value)) ?? blamed[key];
+  const drainTimedOut = stages.some((stage) => stage.output.drainTimedOut);
+  return Object.freeze({
+    ...blamed,
+    termination: worst("termination", "unconfirmed", "kill", "terminate"),
+    stdout: last.stdout,
+    output: Object.freeze({ stdout: last.output.stdout, stderr: blamed.output.stderr, drainTimedOut }),
+    leftovers: worst("leftovers", "kept", "stopped"),
+    containment: worst("containment", "process", "group", "tree"),
+    durationMs: Math.max(...stages.map((stage) => stage.durationMs)),
+    monitorFailures: Object.freeze(stages.flatMap((stage) => stage.monitorFailures)),
+    stages,
+  });
+}

@@ -1,0 +1,98 @@
+import type { Interruption } from "../fault.ts";
+import type { Plan } from "../plan/plan.ts";
+import { formatDuration } from "../plan/units.ts";
+import { ignore } from "../promises.ts";
+import type { Host } from "../system.ts";
+import { onAbort, onHostSignal } from "./cancellation.ts";
+import { Timer } from "./timer.ts";
+
+/** A run that deadlines apply to. */
+export interface Bound {
+  interrupt(reason: Interruption): void;
+  /** Skips what is left of `killDelay`. */
+  hurry(): void;
+}
+
+export function aborted(cause: unknown): Interruption {
+  return { status: "aborted", message: "Command was aborted", cause };
+}
+
+/** Everything outside a run that can end it: timeouts, abort signals and the host's signals. A pipeline has one. */
+export class Deadlines {
+  /** The first that struck. */
+  reason: Interruption | null = null;
+  readonly #plan: Plan;
+  readonly #host: Host;
+  readonly #bound: Set<Bound> = new Set();
+  readonly #cleanups: (() => void)[] = [];
+  #idle: Timer | null = null;
+  #holds = 0;
+  #hasStarted = false;
+
+  /** Listens for cancellation at once, so that it works in a queue. `close` must follow. */
+  constructor(plan: Plan, signals: readonly AbortSignal[] | undefined, host: Host) {
+    this.#plan = plan;
+    this.#host = host;
+    for (const signal of signals ?? []) {
+      if (signal.aborted) this.reason ??= aborted(signal.reason);
+      else this.#cleanups.push(onAbort(signal, (cause) => this.strike(aborted(cause))));
+    }
+    if (!plan.hostSignals) return;
+    let count = 0;
+    this.#cleanups.push(onHostSignal(host.system, (signal) => {
+      this.strike({ ...aborted(signal), message: `Command was aborted by ${signal} to the host` });
+      if (++count > 1) { for (const run of this.#bound) run.hurry(); }
+    }));
+  }
+
+  /** Applies to the run until the returned function is called. */
+  bind(run: Bound): () => void {
+    this.#bound.add(run);
+    if (this.reason) run.interrupt(this.reason);
+    return () => this.#bound.delete(run);
+  }
+
+  /** Starts the clocks, if no other stage has. */
+  start(): void {
+    if (this.#hasStarted) return;
+    this.#hasStarted = true;
+    const { timeout, idleTimeout } = this.#plan;
+    if (timeout !== Infinity) {
+      const timer = new Timer(this.#host.clock, timeout, () => {
+        this.strike({ status: "timeout", message: `Command timed out after ${formatDuration(timeout)}` });
+      });
+      this.#cleanups.push(() => timer.cancel());
+    }
+    if (idleTimeout === Infinity) return;
+    this.#idle = new Timer(this.#host.clock, idleTimeout, () => {
+      if (this.#holds > 0) return;
+      const message = `Command wrote nothing for ${formatDuration(idleTimeout)}, its idleTimeout`;
+      this.strike({ status: "timeout", code: "idle-timeout", message });
+    });
+  }
+
+  strike(reason: Interruption): void {
+    this.reason ??= reason;
+    for (const run of [...this.#bound]) run.interrupt(reason);
+  }
+
+  touch(): void {
+    this.#idle?.restart();
+  }
+
+  /** Idle time does not count until the returned function is called. */
+  hold(): () => void {
+    if (!this.#idle) return ignore;
+    this.#holds++;
+    return () => {
+      this.#holds--;
+      this.touch();
+    };
+  }
+
+  close(): void {
+    this.#idle?.cancel();
+    this.#idle = null;
+    for (const cleanup of this.#cleanups.splice(0)) cleanup();
+  }
+}

@@ -1,0 +1,87 @@
+import { Buffer } from "node:buffer";
+import type { Containment } from "../plan/options.ts";
+import { ignore } from "../promises.ts";
+import type { Helper, System } from "../system.ts";
+import { guardianScript } from "./guardian-script.ts";
+import { hasProc } from "./process-table.ts";
+
+/** What the guardian needs to stop one run without the host. */
+export interface Ward {
+  readonly killDelay: number;
+  readonly containment: Containment;
+  /** The child's group, while that is certain to be the run's. */
+  readonly group: number | null;
+  /** The child's pid, on the same terms. */
+  readonly pid: number | null;
+}
+
+/** The longest that every `sleep` accepts. */
+const LONGEST_DELAY_SECONDS = 2 ** 31 - 1;
+/** When guardians keep dying this soon, the next waits for the next run: one that cannot run must not spin. */
+const SHORTEST_LIFE_MS = 100;
+const MOST_EARLY_DEATHS = 5;
+const SYSTEM_PATH = "/usr/bin:/bin:/run/current-system/sw/bin";
+
+const bySystem = new WeakMap<System, Guardian>();
+
+/** The host's side of the one process that stops every live run if the host dies. */
+export class Guardian {
+  readonly #system: System;
+  /** The last line sent for each live run, to repeat to a replacement. */
+  readonly #lines: Map<string, string> = new Map();
+  readonly #hostId = [0, 1].map(() => Math.floor(Math.random() * 36 ** 6).toString(36).padStart(6, "0")).join("");
+  #runs = 0;
+  #helper: Helper | null = null;
+  #earlyDeaths = 0;
+
+  private constructor(system: System) {
+    this.#system = system;
+  }
+
+  static of(system: System): Guardian {
+    const guardian = bySystem.get(system) ?? new Guardian(system);
+    bySystem.set(system, guardian);
+    return guardian;
+  }
+
+  /** A name for one run. All have one length, so that none is part of another. */
+  newMark(): string {
+    return this.#hostId + (this.#runs++).toString(36).padStart(8, "0");
+  }
+
+  guard(mark: string, { killDelay, containment, group, pid }: Ward): void {
+    const leader = containment === "process" ? pid : group ?? pid;
+    const reach = (group !== null && containment !== "process" ? "g" : "") + (pid === null ? "" : "p") +
+      (containment === "tree" ? "t" : "-");
+    const line = `${mark} ${Math.min(Math.round(killDelay) / 1000, LONGEST_DELAY_SECONDS)} ${reach} ${leader ?? 0}\n`;
+    this.#lines.set(mark, line);
+    if (this.#helper) this.#send(line);
+    else this.#start();
+  }
+
+  release(mark: string): void {
+    if (this.#lines.delete(mark)) this.#send(`${mark}\n`);
+  }
+
+  #send(text: string): void {
+    // A write fails only when the guardian has died, and its replacement is told everything.
+    this.#helper?.stdin.write(Buffer.from(text)).catch(ignore);
+  }
+
+  #start(): void {
+    const system = this.#system;
+    if (system.platform === "win32") return;
+    const hostPipes = hasProc(system) ? [1, 2].map((fd) => system.readLink(`/proc/self/fd/${fd}`) ?? "") : [];
+    const env = { PATH: [SYSTEM_PATH, system.variable("PATH")].filter(Boolean).join(":") };
+    const helper = this.#helper = system.startHelper(["/bin/sh", "-c", guardianScript(), "sh", ...hostPipes], env);
+    if (!helper) return;
+    const bornAt = system.clock.now();
+    this.#send([...this.#lines.values()].join(""));
+    void helper.ended.then(() => {
+      helper.stdin.abort();
+      this.#helper = null;
+      this.#earlyDeaths = system.clock.now() - bornAt < SHORTEST_LIFE_MS ? this.#earlyDeaths + 1 : 0;
+      if (this.#lines.size > 0 && this.#earlyDeaths <= MOST_EARLY_DEATHS) this.#start();
+    });
+  }
+}

@@ -1,0 +1,121 @@
+import { Buffer } from "node:buffer";
+import type { ByteSink } from "../backend.ts";
+import { type Interruption, show, supervisionFailure } from "../fault.ts";
+import type { CleanInput } from "../plan/settings.ts";
+import { formatSize } from "../plan/units.ts";
+import { defer, type Deferred, ignore, optional } from "../promises.ts";
+import type { System } from "../system.ts";
+import { CHUNKS_PER_TURN } from "./sources.ts";
+
+/** A child's stdin: it keeps writes in order and within the limit, and fails alike on every backend. */
+export class Stdin {
+  readonly #sink: ByteSink;
+  readonly #limit: number;
+  readonly #system: System;
+  readonly #interrupt: (reason: Interruption) => void;
+  /** Each write waits for the one before. */
+  #last: Promise<unknown> = Promise.resolve();
+  #current: Deferred | null = null;
+  #bytes = 0;
+  #writes = 0;
+  #state: "open" | "failed" | "closing" | "gone" = "open";
+  #cancelSource: (() => void) | undefined;
+
+  constructor(sink: ByteSink, limit: number, system: System, interrupt: (reason: Interruption) => void) {
+    this.#sink = sink;
+    this.#limit = limit;
+    this.#system = system;
+    this.#interrupt = interrupt;
+  }
+
+  /** Rejects when the child no longer reads. The chunk must not change meanwhile. */
+  write(chunk: Uint8Array): Promise<void> {
+    if (this.#state === "open" && (this.#bytes += chunk.length) > this.#limit) {
+      const message = `The input was larger than the inputLimit of ${formatSize(this.#limit)}`;
+      this.#fail({ status: "supervision-failed", code: "input-too-large", message });
+      return optional(Promise.reject(new RangeError(message)));
+    }
+    if (this.#state !== "open") return optional(Promise.reject(closedError()));
+    const written = this.#last.then(() => this.#send(chunk));
+    this.#last = written.catch(ignore);
+    return written;
+  }
+
+  /** Ends the input once all that was written has gone through. */
+  async close(): Promise<void> {
+    if (this.#state !== "open") return;
+    this.#state = "closing";
+    await this.#last;
+    if (this.#state !== "closing") return;
+    this.#state = "gone";
+    this.#sink.close();
+  }
+
+  /** Writes all of the input, and closes. A child that leaves some unread is within its rights. */
+  async feed(input: CleanInput): Promise<void> {
+    if (input instanceof Uint8Array) return await this.write(input).then(() => this.close(), ignore);
+    try {
+      const chunks = iteratorOf(input);
+      this.#cancelSource = () => void (async () => await chunks.return?.())().catch(ignore);
+      for (let step = await chunks.next(); !step.done; step = await chunks.next()) {
+        if (!await this.write(chunkBytes(step.value)).then(() => true, () => false)) return;
+      }
+      this.#cancelSource = undefined;
+      await this.close();
+    } catch (error) {
+      this.sourceFailed(error);
+    }
+  }
+
+  /** Ends the run and leaves the pipe open, so that the child cannot take a part of its input for the whole. */
+  sourceFailed(error: unknown): void {
+    this.#fail(supervisionFailure("input-failed", "The input failed", error));
+  }
+
+  /** The run is over. */
+  release(): void {
+    this.#cancelSource?.();
+    this.#cancelSource = undefined;
+    this.#current?.reject(closedError());
+    if (this.#state !== "gone") this.#sink.abort();
+    this.#state = "gone";
+  }
+
+  #fail(reason: Interruption): void {
+    if (this.#state !== "open") return;
+    this.#state = "failed";
+    this.#interrupt(reason);
+  }
+
+  async #send(chunk: Uint8Array): Promise<void> {
+    if (++this.#writes % CHUNKS_PER_TURN === 0) await new Promise<void>((resolve) => this.#system.soon(resolve));
+    if (this.#state === "gone") throw closedError();
+    if (chunk.length === 0) return;
+    const current = this.#current = defer();
+    this.#sink.write(chunk).then(current.resolve, (cause: unknown) => {
+      current.reject(closedError(cause));
+      this.release();
+    });
+    await current.promise;
+  }
+}
+
+function closedError(cause?: unknown): Error {
+  return new Error("The child's stdin is closed", { cause });
+}
+
+function chunkBytes(chunk: unknown): Uint8Array {
+  if (chunk instanceof Uint8Array) return chunk;
+  if (typeof chunk === "string") return Buffer.from(chunk);
+  throw new TypeError(`each chunk must be a string or a Uint8Array; got ${show(chunk)}`);
+}
+
+/** A stream's own iterator cannot be left while it waits for a chunk, but its reader can be cancelled. */
+function iteratorOf(input: Exclude<CleanInput, Uint8Array>): AsyncIterator<unknown> {
+  if (!(input instanceof ReadableStream)) return input[Symbol.asyncIterator]();
+  const reader = input.getReader();
+  return {
+    next: () => reader.read() as Promise<IteratorResult<unknown>>,
+    return: () => reader.cancel().then(() => ({ done: true, value: undefined })),
+  };
+}
