@@ -1,0 +1,164 @@
+import type { RunningProcess } from "../core/calls/api.ts";
+import { StreamDecoder } from "../core/output/characters.ts";
+import type { Cursor } from "../core/output/replay.ts";
+import { withMethods } from "../core/plan/checks.ts";
+import { formatDuration } from "../core/plan/units.ts";
+import { defer } from "../core/promises.ts";
+import {
+  CommandAbortedError,
+  type CommandError,
+  CommandFailedError,
+  CommandTimeoutError,
+} from "../core/report/errors.ts";
+import { describeCommand, describeTail, TAIL_WINDOW } from "../core/report/message.ts";
+import type { AnyResult } from "../core/report/result.ts";
+import { Timer, within } from "../core/supervise/timer.ts";
+import type { System } from "../core/system.ts";
+import { readHealthOptions } from "./health-options.ts";
+import { type Listener, Listeners } from "./listeners.ts";
+import { isLoopback, PrintedPorts } from "./printed-ports.ts";
+import { authority, Prober } from "./prober.ts";
+import { chooseTargets, type Given, type Protocol } from "./targets.ts";
+
+/** Where a healthy server is. */
+export interface Health {
+  /** Its origin, with no path: `http://127.0.0.1:5173`. */
+  readonly url: string;
+  /** The address that answered. */
+  readonly host: string;
+  /** The port that answered. */
+  readonly port: number;
+  /** How it was probed. */
+  readonly protocol: Protocol;
+  /** Where the port came from. */
+  readonly source: "given" | "output" | "socket";
+  /** How long the wait took. */
+  readonly startupMs: number;
+}
+
+type Server = RunningProcess<string | Uint8Array>;
+
+const POLL_MS = 4;
+
+export async function awaitHealth(server: Server, options: unknown, system: System): Promise<Health> {
+  withMethods("read", "stop")(server, "The process");
+  const wanted = readHealthOptions(options);
+  const startedAt = system.clock.now();
+  const output = new OutputWatch(server);
+  const sockets = new Listeners(server.pid, system);
+  let news = defer();
+  const prober = new Prober(system, wanted, () => news.resolve());
+  let isOverdue = false;
+  const timer = new Timer(system.clock, wanted.timeout, () => isOverdue = true);
+  let state = "";
+  try {
+    while (server.running && !isOverdue) {
+      wanted.signal?.throwIfAborted();
+      if (prober.failure) throw prober.failure.thrown;
+      // Output that came during a probe may have shown its port to be a debugger's, or not the one that was meant.
+      const hasNewPort = output.catchUp();
+      const listeners = await sockets.current(hasNewPort && prober.passed.length === 0);
+      const targets = chooseTargets(wanted, output.printed, listeners);
+      const passed = prober.passed.splice(0);
+      const healthy = targets.find((target) =>
+        passed.some(({ address, port }) => address === target.address && port === target.port)
+      );
+      if (healthy) {
+        const { address: host, port, protocol, source } = healthy;
+        const startupMs = Math.round(system.clock.now() - startedAt);
+        return Object.freeze({
+          url: `${protocol}://${authority(host, port)}`,
+          host,
+          port,
+          protocol,
+          source,
+          startupMs,
+        });
+      }
+      for (const target of targets) prober.poke(target);
+      const now = (targets.length > 0 && prober.lastOutcome) ||
+        describeSearch(wanted, output.printed, listeners, targets.length);
+      if (now !== state) wanted.onProgress?.(now);
+      state = now;
+      await within(system.clock, POLL_MS, (news = defer()).promise);
+    }
+  } finally {
+    timer.cancel();
+    prober.close();
+  }
+  const hasExited = !server.running;
+  throw failure(
+    await server.stop(),
+    hasExited ? null : wanted.timeout,
+    prober.lastOutcome && hasExited ? prober.lastOutcome : state,
+  );
+}
+
+/** Reads a server's output as it comes, without consuming it. */
+class OutputWatch {
+  readonly printed: PrintedPorts = new PrintedPorts();
+  readonly #server: Server;
+  readonly #decoders = { stdout: new StreamDecoder("utf-8"), stderr: new StreamDecoder("utf-8") };
+  #cursor: Cursor | undefined;
+
+  constructor(server: Server) {
+    this.#server = server;
+  }
+
+  /** Says whether a new port was printed. */
+  catchUp(): boolean {
+    const known = this.printed.ports.size;
+    const reading = this.#server.read(this.#cursor);
+    this.#cursor = reading.cursor;
+    for (const stream of ["stdout", "stderr"] as const) {
+      const data = reading[stream];
+      this.printed.read(stream, typeof data === "string" ? data : this.#decoders[stream].write(data));
+    }
+    return this.printed.ports.size > known;
+  }
+}
+
+function describeSearch(
+  given: Given,
+  printed: PrintedPorts,
+  listeners: readonly Listener[] | null,
+  targets: number,
+): string {
+  if (targets > 0) return "no answer yet";
+  const isWanted = (port: number): boolean => given.port === undefined ? printed.ports.has(port) : port === given.port;
+  const held = isLoopback(given.host ?? "")
+    ? listeners?.find(({ port, owner }) => owner === "older" && isWanted(port))
+    : undefined;
+  if (held) return `port ${held.port} is held by an older process`;
+  const port = given.port ?? [...printed.ports.keys()].at(-1);
+  return port === undefined ? "no port was printed or opened" : `nothing listens on port ${port}`;
+}
+
+/** `timeout` is `null` when the server ended first. */
+function failure(result: AnyResult, timeout: number | null, state: string): CommandError {
+  const tails = (["stdout", "stderr"] as const).map((stream) => {
+    const output = result[stream];
+    return describeTail(
+      stream,
+      typeof output === "string" ? output : new StreamDecoder("utf-8").write(output.subarray(-TAIL_WINDOW)),
+    );
+  });
+  const stall = result.stall ? `\n${result.stall.message}.` : "";
+  const details = `\ncommand: ${describeCommand(result.command)}\nlast probe: ${state || "none"}${stall}${
+    tails.join("")
+  }`;
+  if (timeout !== null) {
+    return new CommandTimeoutError(`The server was not healthy within ${formatDuration(timeout)}${details}`, result);
+  }
+  const ending = result.status === "exited"
+    ? `exit code ${result.exitCode}`
+    : result.status === "signaled"
+    ? result.signal
+    : result.status;
+  const Kind = result.status === "aborted"
+    ? CommandAbortedError
+    : result.status === "timeout"
+    ? CommandTimeoutError
+    : CommandFailedError;
+  return new Kind(`The server ended (${ending}) before it was healthy${details}`, result);
+}

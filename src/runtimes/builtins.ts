@@ -1,0 +1,20 @@
+import type * as Fs from "node:fs";
+
+/** Taken this way, a built-in module is loaded without the lazy parts that an `import` would load as well. */
+export const fs: typeof Fs = process.getBuiltinModule("node:fs");
+
+export function orNull<T>(look: () => T): T | null {
+  try {
+    return look();
+  } catch {
+    return null;
+  }
+}
+
+export function closeQuietly(fd: number): void {
+  orNull(() => fs.closeSync(fd));
+}
+
+export function systemError(code: string, message: string, cause?: unknown): Error {
+  return Object.assign(new Error(message, { cause }), { code });
+}

@@ -1,0 +1,93 @@
+import type { ByteSink, ByteSource, Environment, Exit, Signal, SpawnedProcess, SpawnRequest } from "../core/backend.ts";
+import { codeOf } from "../core/fault.ts";
+import { ignore } from "../core/promises.ts";
+import { toSource } from "../core/supervise/sources.ts";
+import type { Helper } from "../core/system.ts";
+import { closeQuietly } from "./builtins.ts";
+import { PipeSlots } from "./pipe-slots.ts";
+import { withRealPipes } from "./real-pipes.ts";
+import { type Runtime, toolRequest } from "./runtime.ts";
+import { soon } from "./system.ts";
+
+interface FileSink {
+  write(chunk: Uint8Array): unknown;
+  flush(): unknown;
+  end(): unknown;
+}
+
+interface Subprocess {
+  readonly pid: number;
+  readonly stdin: FileSink;
+  readonly stdout: ReadableStream<Uint8Array>;
+  readonly stderr: ReadableStream<Uint8Array>;
+  readonly exited: Promise<number>;
+  readonly exitCode: number | null;
+  readonly signalCode: Signal | number | null;
+  kill(signal: Signal): void;
+  unref(): void;
+}
+
+declare const Bun: {
+  spawn(argv: readonly string[], options: object): Subprocess;
+  file(fd: number): { stream(): ReadableStream<Uint8Array> };
+};
+
+export function bunRuntime(): Runtime {
+  return { backend: withRealPipes(spawnNative, new PipeSlots(spawnNative), readFrom), spawnNative, startHelper };
+}
+
+function spawnNative(request: SpawnRequest): SpawnedProcess {
+  const { file, args, cwd, env, detached, verbatimArguments } = request;
+  const stdio = [request.stdin, request.stdout, request.stderr].map((each) =>
+    typeof each === "object" ? each.fd : each === "stdout" ? "pipe" : each
+  );
+  const argv0 = verbatimArguments ? `"${file}"` : undefined;
+  const options = { cwd, env, stdio, detached, argv0, windowsHide: true, windowsVerbatimArguments: verbatimArguments };
+  let child: Subprocess;
+  try {
+    child = Bun.spawn([file, ...args], options);
+  } catch (error) {
+    // The other runtimes, like any shell, take a file with no shebang for a shell script.
+    if (codeOf(error) !== "ENOEXEC") throw error;
+    child = Bun.spawn(["/bin/sh", file, ...args], options);
+  }
+  return {
+    pid: child.pid,
+    stdin: stdio[0] === "pipe" ? sinkOf(child) : undefined,
+    // Output is buffered without bound until it has a reader, so it gets one at once.
+    stdout: stdio[1] === "pipe" ? toSource(child.stdout, soon) : undefined,
+    stderr: stdio[2] === "pipe" ? toSource(child.stderr, soon) : undefined,
+    exited: child.exited.then(() => exitOf(child)),
+    kill: (signal) => child.kill(signal),
+    unref: () => child.unref(),
+  };
+}
+
+function exitOf({ exitCode, signalCode }: Subprocess): Exit {
+  return { code: exitCode, signal: typeof signalCode === "number" ? `SIG${signalCode}` : signalCode };
+}
+
+function sinkOf(child: Subprocess): ByteSink {
+  const { stdin } = child;
+  const close = (): void => void (async () => await stdin.end())().catch(ignore);
+  return {
+    async write(chunk: Uint8Array): Promise<void> {
+      // A write after the exit would succeed silently.
+      if (child.exitCode !== null || child.signalCode !== null) throw new Error("The process has exited");
+      await Promise.all([stdin.write(chunk), stdin.flush()]);
+    },
+    close,
+    abort: close,
+  };
+}
+
+function startHelper(argv: readonly string[], env: Environment): Helper {
+  const helper = spawnNative({ ...toolRequest(argv, "pipe", env), stdout: "ignore" });
+  helper.unref?.();
+  return { stdin: helper.stdin as ByteSink, ended: helper.exited };
+}
+
+function readFrom(fd: number): ByteSource {
+  const source = toSource(Bun.file(fd).stream(), soon);
+  return { pump: (accept) => source.pump(accept).finally(() => closeQuietly(fd)), cancel: source.cancel };
+}

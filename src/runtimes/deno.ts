@@ -1,0 +1,157 @@
+import type { ByteSink, Environment, Exit, SpawnedProcess, SpawnRequest, Stdio } from "../core/backend.ts";
+import { codeOf, messageOf } from "../core/fault.ts";
+import { ignore } from "../core/promises.ts";
+import type { Helper } from "../core/system.ts";
+import { closeQuietly, fs, orNull, systemError } from "./builtins.ts";
+import { deno, type DenoChild } from "./deno-globals.ts";
+import { environment, lacks, variable } from "./deno-permissions.ts";
+import { SessionShortcut } from "./deno-sessions.ts";
+import { writeFile } from "./files.ts";
+import { PipeSlots } from "./pipe-slots.ts";
+import { type Runtime, toolRequest } from "./runtime.ts";
+
+export function denoRuntime(): Runtime {
+  const slots = new PipeSlots(spawnNative);
+  const shortcut = new SessionShortcut();
+  const spawnInSession = (request: SpawnRequest): SpawnedProcess => {
+    const setsid = request.detached ? shortcut.for(request.file) : undefined;
+    if (setsid) {
+      return spawnNative({ ...request, file: setsid, args: [request.file, ...request.args], detached: false });
+    }
+    const child = spawnNative(request);
+    if (request.detached) shortcut.prove(request.file);
+    return child;
+  };
+  const backend = {
+    local: true,
+    spawn: (request: SpawnRequest) =>
+      request.stderr === "stdout" ? spawnMerged(request, spawnInSession) : spawnInSession(request),
+    openPipe: () => hasProc() ? slots.openPipe() : Promise.resolve(null),
+  };
+  return { backend, spawnNative, startHelper, lacks, environment, variable };
+}
+
+function hasProc(): boolean {
+  return process.platform === "linux" && !lacks("proc");
+}
+
+function spawnNative(request: SpawnRequest): SpawnedProcess {
+  const [stdin, stdout, stderr] = [request.stdin, request.stdout, request.stderr].map(stdioOf);
+  const { args, cwd, env, detached, verbatimArguments: windowsRawArguments } = request;
+  let child: DenoChild;
+  try {
+    const options = {
+      args,
+      cwd,
+      env,
+      clearEnv: !request.extendEnv,
+      stdin,
+      stdout,
+      stderr,
+      detached,
+      windowsRawArguments,
+    };
+    child = new (deno().Command)(request.file, options).spawn();
+  } catch (error) {
+    throw systemError(startErrorCode(error), messageOf(error), error);
+  }
+  return {
+    pid: child.pid,
+    stdin: stdin === "piped" ? sinkOf(child) : undefined,
+    stdout: stdout === "piped" ? child.stdout : undefined,
+    stderr: stderr === "piped" ? child.stderr : undefined,
+    exited: child.status.then(({ code, signal }) => ({ code: signal ? null : code, signal }), exitByUnnamedSignal),
+    kill: (signal) => child.kill(signal),
+    unref: () => child.unref(),
+  };
+}
+
+function stdioOf(stdio: Stdio | "stdout"): string | number {
+  return typeof stdio === "object" ? stdio.fd : stdio === "ignore" ? "null" : stdio === "inherit" ? stdio : "piped";
+}
+
+const CODES_BY_NAME: Readonly<Record<string, string>> = {
+  NotCapable: "EPERM",
+  NotFound: "ENOENT",
+  PermissionDenied: "EACCES",
+};
+
+function startErrorCode(error: unknown): string {
+  const message = messageOf(error);
+  if (/No such cwd|cwd is not a directory/.test(message)) return "ENOCWD";
+  const [, errno] = /\(os error (\d+)\)/.exec(message) ?? [];
+  const codes = process.platform === "win32" ? [] : Object.entries(process.getBuiltinModule("node:os").constants.errno);
+  return codeOf(error) ?? codes.find(([, number]) => number === Number(errno))?.[0] ??
+    CODES_BY_NAME[(error as Error).name] ?? "";
+}
+
+/** Deno has no names for the real-time signals, and rejects instead. */
+function exitByUnnamedSignal(error: unknown): Exit {
+  const [, number] = /Invalid signal: (\d+)/.exec(messageOf(error)) ?? [];
+  if (number === undefined) throw error;
+  return { code: null, signal: `SIG${number}` };
+}
+
+function sinkOf(child: DenoChild): ByteSink {
+  const writer = child.stdin.getWriter();
+  writer.closed.catch(ignore);
+  return {
+    write: (chunk) => writer.write(chunk),
+    close: () => void writer.close().catch(ignore),
+    abort: () => void writer.abort().catch(ignore),
+  };
+}
+
+/**
+ * Deno reads only its own pipes without tying up a thread, and gives one to a single stream of a child. So the pipe is
+ * made for a shell that only waits, and its writing end is taken from there through /proc.
+ */
+function spawnMerged(request: SpawnRequest, spawn: (request: SpawnRequest) => SpawnedProcess): SpawnedProcess {
+  const lender = hasProc() &&
+    orNull(() => spawnNative({ ...toolRequest(["/bin/sh", "-c", "read -r _"], "pipe"), detached: false }));
+  if (!lender) return spawn(request);
+  const fd = orNull(() => fs.openSync(`/proc/${lender.pid}/fd/1`, fs.constants.O_WRONLY));
+  lender.stdin?.close();
+  let stdout = lender.stdout as ReadableStream<Uint8Array> | undefined;
+  try {
+    if (fd === null) return spawn(request);
+    const merged = { ...spawn({ ...request, stdout: { fd }, stderr: { fd } }), stdout };
+    stdout = undefined;
+    return merged;
+  } finally {
+    if (fd !== null) closeQuietly(fd);
+    stdout?.cancel().catch(ignore);
+  }
+}
+
+function startHelper(argv: readonly string[], env: Environment): Helper {
+  const helper = spawnNative({ ...toolRequest(argv, "pipe", env), stdout: "ignore" });
+  helper.unref?.();
+  const native = helper.stdin as ByteSink;
+  // A write to Deno's own stream is lost if the host dies in the same tick. One to a descriptor is not.
+  const flags = fs.constants.O_WRONLY | fs.constants.O_NONBLOCK;
+  const fd = hasProc() ? orNull(() => fs.openSync(`/proc/${helper.pid}/fd/0`, flags)) : null;
+  return { stdin: fd === null ? native : immediateSink(fd, native), ended: helper.exited };
+}
+
+function immediateSink(fd: number, native: ByteSink): ByteSink {
+  let backlog: Promise<void> | null = null;
+  const close = (): void => {
+    native.abort();
+    void Promise.resolve(backlog).then(() => closeQuietly(fd));
+  };
+  return {
+    write(chunk: Uint8Array): Promise<void> {
+      const written = backlog ? 0 : orNull(() => fs.writeSync(fd, chunk)) ?? 0;
+      if (written === chunk.length) return Promise.resolve();
+      const rest: Promise<void> = Promise.resolve(backlog).then(() => writeFile(fd, chunk.subarray(written))).catch(
+        ignore,
+      ).then(() => {
+        if (backlog === rest) backlog = null;
+      });
+      return backlog = rest;
+    },
+    close,
+    abort: close,
+  };
+}

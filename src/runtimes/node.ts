@@ -1,0 +1,87 @@
+import { Buffer } from "node:buffer";
+import type { ChildProcess } from "node:child_process";
+import type { Socket } from "node:net";
+import type { ByteSource, Environment, Exit, SpawnedProcess, SpawnRequest } from "../core/backend.ts";
+import { defer, ignore } from "../core/promises.ts";
+import type { Helper } from "../core/system.ts";
+import { withSpawnHelper } from "./fast-spawn.ts";
+import { sinkOf, sourceOf } from "./node-streams.ts";
+import { PipeSlots } from "./pipe-slots.ts";
+import { withRealPipes } from "./real-pipes.ts";
+import type { Runtime } from "./runtime.ts";
+
+export function nodeRuntime(isOwnWorker: boolean): Runtime {
+  const slots = new PipeSlots(spawnNative);
+  const withPipes = withRealPipes(withSpawnHelper(spawnNative), slots, readFrom);
+  // A user's worker thread closes at its end each descriptor that `fs` opened and did not close. A socket closes ours
+  // behind its back, so by then the number could be any other file's. There, native pipes serve.
+  const mayUseDescriptors = (): boolean => isOwnWorker || process.getBuiltinModule("node:worker_threads").isMainThread;
+  const spawn: Runtime["spawnNative"] = (request) =>
+    mayUseDescriptors() ? withPipes.spawn(request) : spawnNative(request);
+  return { backend: { ...withPipes, spawn }, spawnNative, startHelper };
+}
+
+function spawnNative(request: SpawnRequest): SpawnedProcess | Promise<SpawnedProcess> {
+  const { file, args, cwd, env, detached, verbatimArguments } = request;
+  const stdio = [request.stdin, request.stdout, request.stderr].map((each) =>
+    typeof each === "object" ? each.fd : each === "stdout" ? "pipe" : each
+  );
+  const child = process.getBuiltinModule("node:child_process").spawn(file, args, {
+    cwd,
+    env,
+    stdio,
+    detached,
+    windowsHide: true,
+    windowsVerbatimArguments: verbatimArguments,
+    // Verbatim means the program's own name too.
+    argv0: verbatimArguments ? `"${file}"` : file,
+  });
+  // Most failures to start come a tick later, as an event.
+  if (child.pid === undefined) return new Promise((_, reject) => child.on("error", reject));
+  return {
+    pid: child.pid,
+    stdin: child.stdin ? sinkOf(child.stdin) : undefined,
+    stdout: child.stdout ? sourceOf(child.stdout) : undefined,
+    stderr: child.stderr ? sourceOf(child.stderr) : undefined,
+    exited: exitOf(child),
+    kill: (signal) => void child.kill(signal as NodeJS.Signals),
+    unref: () => child.unref(),
+  };
+}
+
+function exitOf(child: ChildProcess): Promise<Exit> {
+  // After the start, an error only says that a signal could not be sent.
+  return new Promise((resolve) => child.on("error", ignore).on("exit", (code, signal) => resolve({ code, signal })));
+}
+
+function startHelper([file = "", ...args]: readonly string[], env: Environment): Helper {
+  const { spawn } = process.getBuiltinModule("node:child_process");
+  const child = spawn(file, args, { cwd: "/", env, stdio: ["pipe", "ignore", "ignore"], detached: true });
+  const ended = exitOf(child);
+  if (child.pid === undefined) throw new Error(`Could not start ${file}`);
+  child.unref();
+  return { stdin: sinkOf((child.stdin as Socket).unref()), ended };
+}
+
+/** Chunks are borrowed, so all pipes can be read into one buffer, and a flood allocates nothing. */
+let readBuffer: Buffer | undefined;
+
+function readFrom(fd: number): ByteSource {
+  let socket: Socket | undefined;
+  return {
+    pump(accept: (chunk: Uint8Array) => void | Promise<void>): Promise<void> {
+      const ended = defer();
+      const buffer = readBuffer ??= Buffer.allocUnsafeSlow(64 * 1024);
+      const callback = (count: number): boolean => {
+        const pause = accept(buffer.subarray(0, count));
+        void pause?.then(() => socket?.resume());
+        return !pause;
+      };
+      const options = { fd, readable: true, writable: false, onread: { buffer, callback } };
+      socket = new (process.getBuiltinModule("node:net").Socket)(options);
+      socket.on("error", ended.reject).on("end", ended.resolve).on("close", () => ended.resolve());
+      return ended.promise;
+    },
+    cancel: () => void socket?.destroy(),
+  };
+}

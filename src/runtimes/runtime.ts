@@ -1,0 +1,38 @@
+import type { Environment, SpawnBackend, SpawnedProcess, SpawnRequest } from "../core/backend.ts";
+import type { Ability, Helper } from "../core/system.ts";
+
+/** The few things that each runtime does in its own way. `System` is written once over them. */
+export interface Runtime {
+  /** The backend for users' commands. */
+  readonly backend: SpawnBackend;
+  /** The runtime's own call, with its own pipes. */
+  spawnNative(request: SpawnRequest): SpawnedProcess | Promise<SpawnedProcess>;
+  /** May throw. */
+  startHelper(argv: readonly string[], env: Environment): Helper;
+  /** For a runtime with permissions. `"user"` is the right to know who the host runs as. */
+  lacks?(ability: Ability | "user"): string | null;
+  environment?(): Record<string, string> | null;
+  variable?(name: string): string | undefined | null;
+}
+
+/** The request for a short-lived tool of our own, whose stdout is read. */
+export function toolRequest(
+  [file = "", ...args]: readonly string[],
+  stdin: "ignore" | "pipe",
+  env: Environment = {},
+): SpawnRequest {
+  const windows = process.platform === "win32";
+  const cwd = windows ? process.getBuiltinModule("node:path").parse(file).root : "/";
+  return {
+    file,
+    args,
+    cwd,
+    env,
+    extendEnv: false,
+    stdin,
+    stdout: "pipe",
+    stderr: "ignore",
+    detached: !windows,
+    verbatimArguments: false,
+  };
+}

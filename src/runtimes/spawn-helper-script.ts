@@ -1,0 +1,56 @@
+/**
+ * The program of the small Node process that spawns for a large host. It reads one JSON request a line, and answers
+ * with lines of `[id, event, ...details]`. It opens the host's pipes through /proc, and has the host's own standard
+ * streams as descriptors 3 to 5. It announces each spawn first, so the host knows which commands cannot have run.
+ */
+export const SPAWN_HELPER_SCRIPT = `/* runleash-spawn-helper */
+const { spawn } = require("node:child_process");
+const fs = require("node:fs");
+const host = process.ppid;
+const children = new Map();
+const tell = (...message) => {
+  try {
+    return fs.writeSync(1, JSON.stringify(message) + "\\n");
+  } catch {
+    return 0;
+  }
+};
+function launch({ id, file, args, cwd, env, umask, stdio }) {
+  const opened = [];
+  const open = (fd, index) => opened[opened.push(fs.openSync("/proc/" + host + "/fd/" + fd, index ? fs.constants.O_WRONLY : "r")) - 1];
+  const fail = ({ code, message }) => tell(id, "failed", code, message);
+  try {
+    stdio = stdio.map((fd, index) => fd === null ? "ignore" : fd < 3 ? fd + 3 : open(fd, index));
+  } catch {
+    stdio = null;
+  }
+  try {
+    if (!stdio) return tell(id, "declined");
+    if (!tell(id, "spawning")) return;
+    process.umask(umask);
+    const child = spawn(file, args, { cwd, env, stdio, detached: true });
+    if (child.pid === undefined) return child.on("error", fail);
+    // The host has died during the spawn, so its guardian may have looked too early.
+    if (!tell(id, "started", child.pid)) return process.kill(-child.pid, "SIGKILL");
+    children.set(id, child.on("error", () => {}).on("exit", (code, signal) => {
+      children.delete(id);
+      tell(id, "exited", code, signal);
+    }));
+  } catch (error) {
+    fail(error);
+  } finally {
+    for (const fd of opened) fs.closeSync(fd);
+  }
+}
+let unfinished = "";
+process.stdin.setEncoding("utf8").on("end", () => process.exit()).on("data", (text) => {
+  const lines = (unfinished + text).split("\\n");
+  unfinished = lines.pop();
+  for (const request of lines.map((line) => JSON.parse(line))) {
+    if (request.signal) children.get(request.id)?.kill(request.signal);
+    else launch(request);
+  }
+});
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => {});
+tell(0, "ready");
+`;

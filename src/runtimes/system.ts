@@ -1,0 +1,95 @@
+import type { Clock, Environment, Signal } from "../core/backend.ts";
+import { codeOf } from "../core/fault.ts";
+import { StreamDecoder } from "../core/output/characters.ts";
+import { Child } from "../core/supervise/child.ts";
+import { toSource } from "../core/supervise/sources.ts";
+import { within } from "../core/supervise/timer.ts";
+import type { Ability, Mailbox, System } from "../core/system.ts";
+import { ignore } from "../core/promises.ts";
+import { closeQuietly, fs, orNull } from "./builtins.ts";
+import { inspect, openFile, readText, writeFile } from "./files.ts";
+import { type Runtime, toolRequest } from "./runtime.ts";
+import { exchange } from "./sockets.ts";
+
+const HOST_SIGNALS = ["SIGINT", "SIGTERM"] as const;
+const LONGEST_ANSWER_MS = 10_000;
+
+const clock: Clock = {
+  now: () => performance.now(),
+  schedule(callback: () => void, ms: number): () => void {
+    const timer = setTimeout(callback, Math.ceil(ms));
+    return () => clearTimeout(timer);
+  },
+};
+
+export function soon(callback: () => void): void {
+  setImmediate(callback);
+}
+
+/** The machine, over the built-ins that all three runtimes share. */
+export function createSystem(runtime: Runtime, startWorker: (system: System) => Mailbox): System {
+  const lacks = (ability: Ability | "user"): string | null => runtime.lacks?.(ability) ?? null;
+  /** Looking where the host may not would raise a permission prompt. */
+  const look = <T>(path: string, body: () => T): T | null =>
+    lacks(path.startsWith("/proc") ? "proc" : "read") ? null : orNull(body);
+  const mayAsk = (): boolean => !lacks("user");
+  const system: System = {
+    platform: process.platform,
+    pid: process.pid,
+    clock,
+    soon,
+    lacks,
+    cwd: () => process.cwd(),
+    environment: runtime.environment ?? (() => ({ ...process.env }) as Record<string, string>),
+    variable: runtime.variable ?? ((name) => Object.hasOwn(process.env, name) ? process.env[name] : undefined),
+    stdinIsTerminal: () => process.getBuiltinModule("node:tty").isatty(0),
+    inspect: (path) => look(path, () => inspect(path, mayAsk)),
+    realPath: (path) => look(path, () => fs.realpathSync.native(path)),
+    readLink: (path) => look(path, () => fs.readlinkSync(path)),
+    listDirectory: (path) => look(path, () => fs.readdirSync(path)),
+    readText: (path, maxBytes) => look(path, () => readText(path, maxBytes)),
+    openFile,
+    writeFile,
+    closeFile: closeQuietly,
+    kill,
+    signalNumber(name: string): number | undefined {
+      const { signals } = process.getBuiltinModule("node:os").constants;
+      return Object.hasOwn(signals, name) ? signals[name as NodeJS.Signals] : undefined;
+    },
+    onSignals(listener: (signal: Signal) => void): () => void {
+      const handlers = HOST_SIGNALS.map((signal) => [signal, () => listener(signal)] as const);
+      for (const [signal, handler] of handlers) process.on(signal, handler);
+      return () => handlers.forEach(([signal, handler]) => process.off(signal, handler));
+    },
+    startHelper: (argv, env) => lacks("run") ? null : orNull(() => runtime.startHelper(argv, env)),
+    ask: (argv) => lacks("run") ? Promise.resolve(null) : ask(argv, runtime, system).catch(() => null),
+    startWorker: () => startWorker(system),
+    exchange,
+  };
+  return system;
+}
+
+function kill(target: number, signal: Signal | 0): boolean {
+  try {
+    return process.kill(target, signal);
+  } catch (error) {
+    return codeOf(error) !== "ESRCH";
+  }
+}
+
+async function ask(argv: readonly string[], runtime: Runtime, system: System): Promise<string | null> {
+  const systemRoot = system.platform === "win32" && system.variable("SystemRoot");
+  const env: Environment = systemRoot ? { SystemRoot: systemRoot } : { LC_ALL: "C", TZ: "UTC" };
+  const tool = await runtime.spawnNative(toolRequest(argv, "ignore", env));
+  const child = new Child(tool, ignore);
+  const source = tool.stdout && toSource(tool.stdout, soon);
+  const decoder = new StreamDecoder("utf-8");
+  let answer = "";
+  const read = source?.pump((chunk) => void (answer += decoder.write(chunk))).catch(ignore);
+  if (await within(clock, LONGEST_ANSWER_MS, Promise.all([read, child.ended]))) {
+    return child.exit?.code === 0 ? answer : null;
+  }
+  child.kill("SIGKILL");
+  source?.cancel();
+  return null;
+}

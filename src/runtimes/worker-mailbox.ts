@@ -1,0 +1,53 @@
+import { ignore } from "../core/promises.ts";
+import type { Mailbox, System } from "../core/system.ts";
+import { HELPER_SWITCH } from "./fast-spawn.ts";
+import { workerModule } from "./worker-code.ts";
+
+/** A blocked thread hears no events, so the worker reports even its own failure to load as a message. */
+function bootstrap(expression: string): string {
+  return `
+    const { port, bell } = process.getBuiltinModule("node:worker_threads").workerData;
+    const send = (message, transfer) => {
+      port.postMessage(message, transfer);
+      Atomics.add(bell, 0, 1);
+      Atomics.notify(bell, 0);
+    };
+    const crash = (error) => send({ type: "crash", message: String(error?.message ?? error) });
+    process.on("uncaughtException", crash).on("unhandledRejection", crash);
+    (async () => port.on("message", (await (${expression})).start(send)))().catch(crash);
+  `;
+}
+
+export function startWorker(system: System): Mailbox {
+  const { MessageChannel, receiveMessageOnPort, Worker } = process.getBuiltinModule("node:worker_threads");
+  const { expression, needsLoaders } = workerModule(system);
+  const { port1: port, port2: farPort } = new MessageChannel();
+  /** Counts the messages that the worker has sent. */
+  const bell = new Int32Array(new SharedArrayBuffer(4));
+  const worker = new Worker(bootstrap(expression), {
+    eval: true,
+    workerData: { port: farPort, bell },
+    transferList: [farPort],
+    // Neither flags nor NODE_OPTIONS may run the user's preloaded code a second time. Each plan brings its environment.
+    ...needsLoaders ? {} : { execArgv: [] },
+    env: { PATH: system.variable("PATH") ?? "", [HELPER_SWITCH]: system.variable(HELPER_SWITCH) ?? "" },
+    trackUnmanagedFds: false,
+  });
+  worker.on("error", ignore).unref();
+  let received = 0;
+  return {
+    post: (message) => port.postMessage(message),
+    receive(waitMs: number): unknown {
+      if (
+        Atomics.load(bell, 0) === received && (waitMs === 0 || Atomics.wait(bell, 0, received, waitMs) === "timed-out")
+      ) return;
+      const envelope = receiveMessageOnPort(port);
+      if (envelope) received = received + 1 | 0;
+      return envelope?.message;
+    },
+    close(): void {
+      port.close();
+      worker.terminate().catch(ignore);
+    },
+  };
+}
