@@ -1,0 +1,67 @@
+import { parseArgs } from "node:util";
+import { show } from "../core/fault.ts";
+
+type Kind = "switch" | "value" | "list";
+type Values<Flags> = {
+  [Name in keyof Flags]?: Flags[Name] extends "switch" ? true : Flags[Name] extends "list" ? string[]
+  : string;
+};
+
+/** Reads our flags up to `--` or the first word that is none. All that follows is the command's. */
+export function readArguments<const Flags extends Record<string, Kind>>(
+  args: readonly string[],
+  flags: Flags,
+): { values: Values<Flags>; command: string[] } {
+  const options = Object.fromEntries(
+    Object.entries(flags).map(([name, kind]) => [name, {
+      type: kind === "switch" ? "boolean" as const : "string" as const,
+      ...(name === "help" || name === "version") && { short: name.charAt(0) },
+    }]),
+  );
+  const values: Record<string, true | string | string[]> = {};
+  for (const token of parseArgs({ args: [...args], options, strict: false, tokens: true }).tokens) {
+    if (token.kind !== "option") {
+      return {
+        values: values as Values<Flags>,
+        command: args.slice(token.index + (token.kind === "positional" ? 0 : 1)),
+      };
+    }
+    const { name, rawName, value, inlineValue } = token;
+    const kind = Object.hasOwn(flags, name) ? flags[name] : undefined;
+    if (!kind) throw new TypeError(`Unknown option ${show(rawName)}`);
+    if (kind === "switch") {
+      if (value !== undefined) throw new TypeError(`${rawName} takes no value`);
+      values[name] = true;
+    } else if (value === undefined || (!inlineValue && value.startsWith("--"))) {
+      throw new TypeError(`${rawName} needs a value`);
+    } else values[name] = kind === "list" ? [...values[name] as string[] | undefined ?? [], value] : value;
+  }
+  return { values: values as Values<Flags>, command: [] };
+}
+
+/** On the command line, a bare number is seconds. */
+export function duration(
+  text: string | undefined,
+  flag: string,
+  parse: (value: unknown, name: string) => number,
+): number | undefined {
+  if (text === undefined) return;
+  try {
+    return parse(/^\s*-?[\d.]+\s*$/.test(text) ? `${text}s` : text, flag);
+  } catch (error) {
+    if (error instanceof RangeError) throw error;
+    throw new TypeError(`${flag} must be seconds or a time with a unit, such as 500ms or 2min; got ${show(text)}`);
+  }
+}
+
+export function variables(assignments: readonly string[] = []): Record<string, string> {
+  return Object.fromEntries(assignments.map((assignment) => {
+    const at = assignment.indexOf("=");
+    if (at < 1) throw new TypeError(`--env must be NAME=VALUE; got ${show(at < 0 ? assignment : "=…")}`);
+    return [assignment.slice(0, at), assignment.slice(at + 1)];
+  }));
+}
+
+export function requireCommand(command: readonly string[]): void {
+  if (command.length === 0) throw new TypeError("No command was given");
+}

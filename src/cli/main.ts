@@ -1,0 +1,24 @@
+#!/usr/bin/env node
+/**
+ * The `runleash` command line. Importing this module runs it.
+ *
+ * @module
+ */
+import { codeOf, messageOf } from "../core/fault.ts";
+import { runCommand } from "./run-command.ts";
+import { serverCommand } from "./server-command.ts";
+import { EXIT, notice } from "./terminal.ts";
+
+async function main(args: readonly string[]): Promise<number> {
+  const isServer = args[0] === "server";
+  try {
+    return await (isServer ? serverCommand(args.slice(1)) : runCommand(args));
+  } catch (error) {
+    if (codeOf(error) === "EPIPE") return EXIT.brokenPipe;
+    const isUsage = error instanceof TypeError || error instanceof RangeError;
+    await notice(messageOf(error) + (isUsage ? `\nSee runleash ${isServer ? "server " : ""}--help` : ""));
+    return isUsage ? EXIT.usage : EXIT.failed;
+  }
+}
+
+void main(process.argv.slice(2)).then((code) => process.exit(code));

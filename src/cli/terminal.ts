@@ -1,0 +1,84 @@
+import { Buffer } from "node:buffer";
+import { CommandError, type RunResult } from "../../mod.ts";
+import { codeOf } from "../core/fault.ts";
+import { ignore } from "../core/promises.ts";
+import type { AnyResult } from "../core/report/result.ts";
+import { exitCodeOf } from "../extras/exit-code.ts";
+import { host } from "../runtimes/host.ts";
+
+export const STDOUT = 1;
+export const STDERR = 2;
+
+export const EXIT = {
+  failed: 1,
+  usage: 2,
+  timeout: 124,
+  outputLimit: 125,
+  notStarted: 126,
+  cancelled: 130,
+  brokenPipe: 141,
+} as const;
+
+const EXIT_BY_STATUS: Partial<Record<RunResult["status"], number>> = {
+  "timeout": EXIT.timeout,
+  "output-limit": EXIT.outputLimit,
+  "blocked": EXIT.notStarted,
+  "start-failed": EXIT.notStarted,
+  "aborted": EXIT.cancelled,
+  "supervision-failed": EXIT.failed,
+};
+
+/** The last write to each descriptor, so that writes keep their order. */
+const lastWrites = new Map<number, Promise<unknown>>();
+
+export function write(fd: number, data: string | Uint8Array): Promise<void> {
+  const bytes = typeof data === "string" ? Buffer.from(data) : data;
+  const written = Promise.resolve(lastWrites.get(fd)).then(() => host.system.writeFile(fd, bytes));
+  lastWrites.set(fd, written.catch(ignore));
+  return written;
+}
+
+/** There is nowhere to report that a notice could not be written. */
+export function notice(message: string): Promise<void> {
+  return write(STDERR, `runleash: ${message}\n`).catch(ignore);
+}
+
+/** An error's message without the output's tail, which the user has already been given. */
+export function noticeOf(error: CommandError): Promise<void> {
+  return notice(error.message.replace(/\n(stderr|stdout):\n[^]*/, ""));
+}
+
+export function printJson(value: unknown): Promise<void> {
+  return write(STDOUT, `${JSON.stringify(value)}\n`);
+}
+
+/** A run's result whether or not it is ok, with the error that says why not. */
+export async function settle<Result extends AnyResult>(
+  running: Promise<Result>,
+): Promise<{ result: Result; error?: CommandError }> {
+  try {
+    return { result: await running };
+  } catch (error) {
+    if (error instanceof CommandError) return { result: error.result as Result, error };
+    throw error;
+  }
+}
+
+/** Says what the command's own output and exit code do not, and gives our exit code. */
+export async function conclude(
+  { result, error }: { result: AnyResult; error?: CommandError | undefined },
+): Promise<number> {
+  // Whoever reads our output has had enough, which is how a pipeline ends.
+  if (codeOf(error?.cause) === "EPIPE") return EXIT.brokenPipe;
+  const survived = result.termination === "unconfirmed";
+  const code = EXIT_BY_STATUS[result.status];
+  if (error && (code !== undefined || survived)) await noticeOf(error);
+  else if (result.leftovers === "stopped") {
+    await notice("The command left background jobs, which were stopped; see --keep-leftovers");
+  }
+  return code ?? (exitCodeOf(result, host.system) || (survived ? EXIT.failed : 0));
+}
+
+export function isTerminal(fd: number): boolean {
+  return process.getBuiltinModule("node:tty").isatty(fd);
+}
