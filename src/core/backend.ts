@@ -24,6 +24,8 @@ export interface SpawnRequest {
   readonly extendEnv: boolean;
   /** The child's input. */
   readonly stdin: Stdio;
+  /** How much will be written to a piped stdin, where that is known. */
+  readonly inputBytes?: number | undefined;
   /** The child's output. */
   readonly stdout: Stdio;
   /** `"stdout"` asks to share stdout's pipe. A backend that cannot do so gives a `stderr` of its own. */

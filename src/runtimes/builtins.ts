@@ -3,6 +3,9 @@ import type * as Fs from "node:fs";
 /** Taken this way, a built-in module is loaded without the lazy parts that an `import` would load as well. */
 export const fs: typeof Fs = process.getBuiltinModule("node:fs");
 
+/** Linux's flag for a descriptor that names a file without opening it. */
+export const O_PATH = 0o10000000;
+
 export function orNull<T>(look: () => T): T | null {
   try {
     return look();

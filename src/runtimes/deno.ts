@@ -5,8 +5,9 @@ import type { Helper } from "../core/system.ts";
 import { closeQuietly, fs, orNull, systemError } from "./builtins.ts";
 import { deno, type DenoChild } from "./deno-globals.ts";
 import { environment, lacks, variable } from "./deno-permissions.ts";
+import { spawnWithLentPipes } from "./deno-pipes.ts";
 import { SessionShortcut } from "./deno-sessions.ts";
-import { writeFile } from "./files.ts";
+import { retryIfBusy, writeFile } from "./files.ts";
 import { PipeSlots } from "./pipe-slots.ts";
 import { type Runtime, toolRequest } from "./runtime.ts";
 
@@ -25,10 +26,10 @@ export function denoRuntime(): Runtime {
   const backend = {
     local: true,
     spawn: (request: SpawnRequest) =>
-      request.stderr === "stdout" ? spawnMerged(request, spawnInSession) : spawnInSession(request),
+      hasProc() ? spawnWithLentPipes(request, spawnInSession, spawnNative) : spawnInSession(request),
     openPipe: () => hasProc() ? slots.openPipe() : Promise.resolve(null),
   };
-  return { backend, spawnNative, startHelper, lacks, environment, variable };
+  return { backend, spawnNative, startHelper, lacks, environment, variable, writeFile: writeWithoutBlocking };
 }
 
 function hasProc(): boolean {
@@ -102,26 +103,11 @@ function sinkOf(child: DenoChild): ByteSink {
   };
 }
 
-/**
- * Deno reads only its own pipes without tying up a thread, and gives one to a single stream of a child. So the pipe is
- * made for a shell that only waits, and its writing end is taken from there through /proc.
- */
-function spawnMerged(request: SpawnRequest, spawn: (request: SpawnRequest) => SpawnedProcess): SpawnedProcess {
-  const lender = hasProc() &&
-    orNull(() => spawnNative({ ...toolRequest(["/bin/sh", "-c", "read -r _"], "pipe"), detached: false }));
-  if (!lender) return spawn(request);
-  const fd = orNull(() => fs.openSync(`/proc/${lender.pid}/fd/1`, fs.constants.O_WRONLY));
-  lender.stdin?.close();
-  let stdout = lender.stdout as ReadableStream<Uint8Array> | undefined;
-  try {
-    if (fd === null) return spawn(request);
-    const merged = { ...spawn({ ...request, stdout: { fd }, stderr: { fd } }), stdout };
-    stdout = undefined;
-    return merged;
-  } finally {
-    if (fd !== null) closeQuietly(fd);
-    stdout?.cancel().catch(ignore);
-  }
+/** Deno's `fs.write` blocks the thread, which a stalled reader of the host's output must not be able to do. */
+async function writeWithoutBlocking(fd: number, bytes: Uint8Array): Promise<void> {
+  if (fd > 2) return await writeFile(fd, bytes);
+  const stream = fd === 1 ? deno().stdout : deno().stderr;
+  for (let at = 0; at < bytes.length;) at += await stream.write(bytes.subarray(at)).catch(retryIfBusy);
 }
 
 function startHelper(argv: readonly string[], env: Environment): Helper {

@@ -4,7 +4,7 @@ import type { FileFacts } from "../core/system.ts";
 import { closeQuietly, fs, orNull } from "./builtins.ts";
 
 const NO_THROW = { throwIfNoEntry: false } as const;
-const RETRY_MS = 2;
+const RETRY_MS = 1;
 let scratch: Buffer | undefined;
 
 /** `mayAsk`: the host may ask the system about its own rights to a file. */
@@ -35,25 +35,35 @@ export function readText(path: string, maxBytes: number = Infinity): string | nu
   return text;
 }
 
-export function openFile(path: string, mode: "read" | "write" | "append"): Promise<number> {
-  const { O_RDONLY, O_WRONLY, O_CREAT, O_APPEND, O_TRUNC } = fs.constants;
+export async function openFile(path: string, mode: "read" | "write" | "append"): Promise<number> {
   // Every writer appends, so that streams which share a file do not write over each other.
-  const flags = mode === "read" ? O_RDONLY : O_WRONLY | O_CREAT | O_APPEND | (mode === "write" ? O_TRUNC : 0);
-  return new Promise((resolve, reject) =>
-    fs.open(path, flags, 0o666, (error, fd) => error ? reject(error) : resolve(fd))
-  );
+  const fd = await new Promise<number>((resolve, reject) => {
+    fs.open(path, mode === "read" ? "r" : "a", (error, opened) => error ? reject(error) : resolve(opened));
+  });
+  let isKept = false;
+  try {
+    const stats = fs.fstatSync(fd);
+    // A write that blocked on a FIFO could not be given up.
+    if (mode !== "read" && stats.isFIFO()) return fs.openSync(path, fs.constants.O_WRONLY | fs.constants.O_NONBLOCK);
+    if (mode === "write" && stats.isFile()) fs.truncateSync(path);
+    isKept = true;
+    return fd;
+  } finally {
+    if (!isKept) closeQuietly(fd);
+  }
 }
 
-/** Writes all of the bytes, off the main thread. */
+/** Writes all of the bytes. */
 export async function writeFile(fd: number, bytes: Uint8Array): Promise<void> {
   for (let at = 0; at < bytes.length;) {
     at += await new Promise<number>((resolve, reject) => {
-      fs.write(fd, bytes, at, bytes.length - at, null, (error, count) => {
-        // The host's own stdout may be a pipe that was made non-blocking.
-        if (codeOf(error) === "EAGAIN") setTimeout(resolve, RETRY_MS, 0);
-        else if (error) reject(error);
-        else resolve(count);
-      });
-    });
+      fs.write(fd, bytes, at, bytes.length - at, null, (error, count) => error ? reject(error) : resolve(count));
+    }).catch(retryIfBusy);
   }
+}
+
+/** A full pipe that does not block has taken no bytes, for now. */
+export function retryIfBusy(error: unknown): Promise<number> {
+  if (codeOf(error) !== "EAGAIN") throw error;
+  return new Promise((resolve) => setTimeout(resolve, RETRY_MS, 0));
 }

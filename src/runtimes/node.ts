@@ -2,8 +2,10 @@ import { Buffer } from "node:buffer";
 import type { ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
 import type { ByteSource, Environment, Exit, SpawnedProcess, SpawnRequest } from "../core/backend.ts";
+import { codeOf } from "../core/fault.ts";
 import { defer, ignore } from "../core/promises.ts";
 import type { Helper } from "../core/system.ts";
+import { closeQuietly, fs } from "./builtins.ts";
 import { withSpawnHelper } from "./fast-spawn.ts";
 import { sinkOf, sourceOf } from "./node-streams.ts";
 import { PipeSlots } from "./pipe-slots.ts";
@@ -26,6 +28,7 @@ function spawnNative(request: SpawnRequest): SpawnedProcess | Promise<SpawnedPro
   const stdio = [request.stdin, request.stdout, request.stderr].map((each) =>
     typeof each === "object" ? each.fd : each === "stdout" ? "pipe" : each
   );
+  ensureDescriptors(stdio.filter((each) => each === "pipe").length);
   const child = process.getBuiltinModule("node:child_process").spawn(file, args, {
     cwd,
     env,
@@ -49,6 +52,20 @@ function spawnNative(request: SpawnRequest): SpawnedProcess | Promise<SpawnedPro
   };
 }
 
+/** When a spawn runs out of descriptors half way, Node leaks those that it has made. This throws before it can. */
+function ensureDescriptors(pipes: number): void {
+  if (pipes === 0 || process.platform === "win32") return;
+  const probes: number[] = [];
+  try {
+    // A pair for each pipe, and one for the news of the exec.
+    while (probes.length < 2 * (pipes + 1)) probes.push(fs.openSync("/dev/null", "r"));
+  } catch (error) {
+    if (codeOf(error) === "EMFILE") throw error;
+  } finally {
+    probes.forEach(closeQuietly);
+  }
+}
+
 function exitOf(child: ChildProcess): Promise<Exit> {
   // After the start, an error only says that a signal could not be sent.
   return new Promise((resolve) => child.on("error", ignore).on("exit", (code, signal) => resolve({ code, signal })));
@@ -56,6 +73,7 @@ function exitOf(child: ChildProcess): Promise<Exit> {
 
 function startHelper([file = "", ...args]: readonly string[], env: Environment): Helper {
   const { spawn } = process.getBuiltinModule("node:child_process");
+  ensureDescriptors(1);
   const child = spawn(file, args, { cwd: "/", env, stdio: ["pipe", "ignore", "ignore"], detached: true });
   const ended = exitOf(child);
   if (child.pid === undefined) throw new Error(`Could not start ${file}`);

@@ -1,15 +1,14 @@
 import { codeOf } from "../core/fault.ts";
 import { defer, type Deferred } from "../core/promises.ts";
 import { toSource } from "../core/supervise/sources.ts";
-import { closeQuietly, fs } from "./builtins.ts";
+import { closeQuietly, fs, O_PATH } from "./builtins.ts";
 import { type Runtime, toolRequest } from "./runtime.ts";
 import { soon } from "./system.ts";
 
-/** Linux's flag for a descriptor that names a file without opening it. */
-const O_PATH = 0o10000000;
 /** All that a POSIX shell can name. Others that the shell has are inherited, and not ours to touch. */
 const DESCRIPTORS = [3, 4, 5, 6, 7, 8, 9];
 const MOST_SPARE = 63;
+const MOST_FAILURES = 3;
 const NEWLINE = Uint8Array.of(10);
 
 /** Each round opens new here-documents, which most shells make anonymous pipes, and waits to be asked for more. */
@@ -24,7 +23,7 @@ export class PipeSlots {
   readonly #spawn: Runtime["spawnNative"];
   readonly #spare: number[] = [];
   readonly #waiting: { readonly count: number; readonly slots: Deferred<number[] | null> }[] = [];
-  #isUnavailable = process.platform !== "linux";
+  #failuresInARow = process.platform === "linux" ? 0 : MOST_FAILURES;
   #rounds = 1;
 
   constructor(spawn: Runtime["spawnNative"]) {
@@ -33,7 +32,7 @@ export class PipeSlots {
 
   /** That many slots, or `null` when there are none to be had. */
   take(count: number): number[] | null | Promise<number[] | null> {
-    if (this.#isUnavailable) return null;
+    if (this.#failuresInARow >= MOST_FAILURES) return null;
     if (this.#spare.length >= count) return this.#spare.splice(-count);
     const slots = defer<number[] | null>();
     if (this.#waiting.push({ count, slots }) === 1) void this.#refill();
@@ -62,10 +61,11 @@ export class PipeSlots {
     const made: number[] = [];
     try {
       await this.#make(made);
+      this.#failuresInARow = 0;
     } catch (error) {
       for (const slot of made.splice(0)) closeQuietly(slot);
       // A shortage passes. A missing shell or /proc does not.
-      this.#isUnavailable = !/^E(MFILE|NFILE|AGAIN|NOMEM)$/.test(codeOf(error) ?? "");
+      if (!/^E(MFILE|NFILE|AGAIN|NOMEM)$/.test(codeOf(error) ?? "")) this.#failuresInARow++;
     }
     const hasFailed = made.length === 0;
     this.#spare.push(...made);
@@ -88,8 +88,7 @@ export class PipeSlots {
       if (made.length >= Math.max(least, this.#waiting.reduce((sum, { count }) => sum + count, 0))) done.resolve();
       else shell.stdin?.write(NEWLINE).catch(done.reject);
     };
-    const ended = (): void =>
-      done.reject(Object.assign(new Error("The shell ended early"), { code: made.length > 0 ? "EAGAIN" : "" }));
+    const ended = (): void => done.reject(new Error("The shell ended early"));
     output?.pump(() => Promise.resolve().then(onRound).catch(done.reject)).then(ended, done.reject);
     try {
       await done.promise;

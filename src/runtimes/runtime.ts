@@ -13,6 +13,7 @@ export interface Runtime {
   lacks?(ability: Ability | "user"): string | null;
   environment?(): Record<string, string> | null;
   variable?(name: string): string | undefined | null;
+  writeFile?(fd: number, bytes: Uint8Array): Promise<void>;
 }
 
 /** The request for a short-lived tool of our own, whose stdout is read. */

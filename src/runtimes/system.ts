@@ -49,7 +49,7 @@ export function createSystem(runtime: Runtime, startWorker: (system: System) => 
     listDirectory: (path) => look(path, () => fs.readdirSync(path)),
     readText: (path, maxBytes) => look(path, () => readText(path, maxBytes)),
     openFile,
-    writeFile,
+    writeFile: runtime.writeFile ?? writeFile,
     closeFile: closeQuietly,
     kill,
     signalNumber(name: string): number | undefined {

@@ -19,8 +19,11 @@ function bootstrap(expression: string): string {
 }
 
 export function startWorker(system: System): Mailbox {
+  return openMailbox(workerModule(system), system);
+}
+
+export function openMailbox({ expression, needsLoaders }: ReturnType<typeof workerModule>, system: System): Mailbox {
   const { MessageChannel, receiveMessageOnPort, Worker } = process.getBuiltinModule("node:worker_threads");
-  const { expression, needsLoaders } = workerModule(system);
   const { port1: port, port2: farPort } = new MessageChannel();
   /** Counts the messages that the worker has sent. */
   const bell = new Int32Array(new SharedArrayBuffer(4));

@@ -5,6 +5,7 @@ export function manualClock() {
   let now = 0;
   const timers = new Set();
   const runUntil = async (end, late) => {
+    await turn();
     for (let count = 1;; count++) {
       const [next] = [...timers].filter(({ at }) => at <= end).sort((a, b) => a.at - b.at);
       if (!next) break;
@@ -25,6 +26,11 @@ export function manualClock() {
       return () => timers.delete(timer);
     },
     advance: (ms) => runUntil(now + ms, false),
+    /** The host is busy for that long, and then runs what is due. Nothing else gets a turn. */
+    stall(ms) {
+      now += ms;
+      for (const timer of [...timers]) if (timer.at <= now && timers.delete(timer)) timer.callback();
+    },
     /** Time passes and no timer runs until the end, as in a closed laptop. */
     freeze: (ms) => runUntil(now + ms, true),
   };

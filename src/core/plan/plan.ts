@@ -101,7 +101,7 @@ export function makePlan(command: unknown, settings: Settings, face: Face, syste
     containment: settings.containment ?? "tree",
     okCodes: settings.okCodes ?? [0],
   };
-  refuseConflicts(plan, settings, face);
+  refuseConflicts(plan, settings, face, system);
   return plan;
 }
 
@@ -180,7 +180,7 @@ function atMost(limit: number, most: number, name: string, holder: string): numb
   throw new RangeError(`${name} must be at most ${most} bytes, which is what ${holder} can hold; got ${limit}`);
 }
 
-function refuseConflicts(plan: Plan, settings: Settings, face: Face): void {
+function refuseConflicts(plan: Plan, settings: Settings, face: Face, system: System): void {
   if (plan.encoding === "bytes" && (face === "text" || face === "lines")) {
     throw new TypeError(`${face} gives text, so encoding cannot be "bytes"; use run or start`);
   }
@@ -193,8 +193,10 @@ function refuseConflicts(plan: Plan, settings: Settings, face: Face): void {
   if (plan.secrets.length > 0 && (settings.stdout === "inherit" || settings.stderr === "inherit")) {
     throw new TypeError('secrets cannot be masked in "inherit" output; use "tee"');
   }
-  const source = typeof plan.stdin === "object" ? plan.stdin.file : null;
-  if (source !== null && (source === plan.stdout.file?.path || source === plan.stderr.file?.path)) {
+  const source = typeof plan.stdin === "object" && system.inspect(plan.stdin.file)?.isFile && plan.stdin.file;
+  const isSource = (file?: string): boolean =>
+    Boolean(source && file && system.realPath(file) === system.realPath(source));
+  if (isSource(plan.stdout.file?.path) || isSource(plan.stderr.file?.path)) {
     throw new TypeError(`stdin and the output name the same file, which would destroy it: ${show(source)}`);
   }
 }

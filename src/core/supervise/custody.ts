@@ -41,6 +41,8 @@ export class Custody {
         ? new WindowsTree(child, wanted, system)
         : new LoneChild(child, system);
     }
+    // No child can have such a pid, whatever its backend says.
+    if (child && !(child.pid > 1 && child.pid !== system.pid)) return new LoneChild(child, system);
     if (child) this.#guard(this.detached ? child.pid : null, child.pid);
     const mark = this.#plan.outerMarks === null ? null : this.#mark;
     return new PosixTree({ child, mark, leadsSession: this.detached, wanted: child ? wanted : "tree" }, system);

@@ -169,7 +169,8 @@ export class Plumbing {
       if (file === undefined && !isLive) return "ignore";
       // A job that is kept past the run must be able to go on writing its log.
       const needsHost = isLive || plan.secrets.length > 0 || route.file?.limit !== Infinity;
-      if (file !== undefined && plan.keepLeftovers && !needsHost) return { fd: file };
+      const staysOpen = plan.keepLeftovers && route.file && this.#system.inspect(route.file.path)?.isFile;
+      if (file !== undefined && staysOpen && !needsHost) return { fd: file };
     }
     if (route.show || file !== undefined) {
       const writer = new DescriptorWriter(file ?? HOST_FD[stream], stream, route, this.#system, this.#owner);

@@ -147,7 +147,8 @@ export class Supervision implements Bound, ChannelOwner {
     const { cwd, env, extendEnv } = plan;
     let process: SpawnedProcess | null;
     try {
-      const stdio = this.plumbing.route(wiring);
+      const inputBytes = wiring.input instanceof Uint8Array ? wiring.input.length : undefined;
+      const stdio = { ...this.plumbing.route(wiring), inputBytes };
       const spawning = host.backend.spawn({ ...launch, ...stdio, cwd, env, extendEnv, detached: custody.detached });
       process = "then" in spawning ? await this.#awaitSpawn(spawning) : spawning;
     } catch (error) {

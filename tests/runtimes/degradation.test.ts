@@ -1,0 +1,177 @@
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { test } from "node:test";
+import { folder } from "../support/files.ts";
+import { entryOf, exec, hostProgram, inHost, launch, RUNTIME, said } from "../support/hosts.ts";
+import { assertHas, nap, sh } from "../support/processes.ts";
+
+const isRoot = process.getuid() === 0;
+const canMount = isRoot && spawnSync("unshare", ["--mount", "true"]).status === 0;
+const onDeno = (flags, body, options) => said(hostProgram(body, { runtime: "deno", denoFlags: flags }), options);
+
+/** Host code that stops a shell once its background job runs, and says what held. */
+const stopsTree = (job, shell = "/bin/sh") => `
+  const child = await rl.start([${JSON.stringify(shell)}, "-c", ${JSON.stringify(`${job} & echo ready; wait`)}]);
+  await child.waitForOutput("ready");
+  const { status, containment, termination } = await child.stop();
+  say([status, containment, termination, await rl.text(["/bin/echo", "still works"], { stderr: "stdout" })]);`;
+
+test("Deno, --allow-run=git: git runs, limits hold, and what cannot be enforced is refused", async () => {
+  const answers = await onDeno(
+    ["--allow-run=git"],
+    `
+    const brief = async (command, options) => {
+      const { status, containment, fault } = await rl.run(command, { check: false, ...options });
+      return [status, containment, fault?.code, fault?.message.match(/--allow-\\w+/)?.[0]].filter(Boolean).join(" ");
+    };
+    say([
+      await brief("git --version", { env: { A: "1" } }),
+      await brief("git hash-object --stdin", { input: new ReadableStream(), timeout: 50 }),
+      await brief("git --version", { env: { HOME: undefined } }),
+      await brief("git --version", { inheritEnv: ["HOME"] }),
+      await brief("git --version", { policy: { allow: ["git"] } }),
+      await brief("git --version", { cwd: "/no/such" }),
+      await brief("ls"),
+      (await rl.pipeline(["git --version", "git hash-object --stdin"])).stdout.length,
+    ]);`,
+    { env: { PATH: process.env.PATH } },
+  );
+  assert.deepEqual(answers, [
+    "exited process",
+    "timeout process",
+    "start-failed process permission-denied --allow-env",
+    "start-failed process permission-denied --allow-env",
+    "start-failed process permission-denied --allow-read",
+    "start-failed process cwd-not-found",
+    "start-failed process permission-denied --allow-run",
+    41,
+  ]);
+});
+
+test("Deno, --allow-run alone: the whole tree is reached through ps", async () => {
+  const sleeper = nap();
+  assert.deepEqual(await onDeno(["--allow-run"], stopsTree(`setsid ${sleeper}`)), [
+    "stopped",
+    "tree",
+    "terminate",
+    "still works",
+  ]);
+  sleeper.assertGone();
+});
+
+test("a host with an empty PATH still cleans up, alive or dead", async () => {
+  const [sleeper, orphan] = [nap(), nap()];
+  const env = { ...process.env, PATH: "" };
+  assert.deepEqual(await inHost(stopsTree(`/bin/${sleeper}`), { env }), [
+    "stopped",
+    "tree",
+    "terminate",
+    "still works",
+  ]);
+  sleeper.assertGone();
+  const host = launch(hostProgram(`await rl.run(sh("/usr/bin/setsid /bin/${orphan} & wait"))`), { env });
+  await orphan.started();
+  process.kill(host.pid, "SIGKILL");
+  await orphan.gone();
+});
+
+test("a user who is not root gets the whole tree", { skip: !isRoot }, async () => {
+  const sleeper = nap();
+  const asNobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"];
+  const home = folder();
+  spawnSync("chmod", ["777", home]);
+  const answer = await said([...asNobody, ...hostProgram(stopsTree(`(setsid ${sleeper} &); ${sleeper}`))], {
+    cwd: "/",
+    env: { PATH: "/usr/bin:/bin", HOME: home },
+  });
+  assert.deepEqual(answer, ["stopped", "tree", "terminate", "still works"]);
+  sleeper.assertGone();
+});
+
+test("without /bin/sh, runs work and the tree is still reached", { skip: !canMount }, async () => {
+  const sleeper = nap();
+  const hidden = ["unshare", "--mount", "bash", "-c", 'mount --bind /dev/null /bin/sh && exec "$@"', "bash"];
+  const answer = await said([...hidden, ...hostProgram(stopsTree(`setsid ${sleeper}`, "/bin/bash"))]);
+  assert.deepEqual(answer, ["stopped", "tree", "terminate", "still works"]);
+  sleeper.assertGone();
+});
+
+test("without /proc, runs work and the group is reached", { skip: !canMount }, async () => {
+  const [sleeper, orphan] = [nap(), nap()];
+  const hidden = ["unshare", "--mount", ...sh('mount -t tmpfs none /proc && exec "$@"')];
+  // Bun and Deno cannot start without /proc, so it goes once they have.
+  const hide =
+    `process.getBuiltinModule("node:child_process").execFileSync("mount", ["-t", "tmpfs", "none", "/proc"]);`;
+  const hostWith = (body) =>
+    RUNTIME === "node" ? [...hidden, ...hostProgram(body)] : ["unshare", "--mount", ...hostProgram(hide + body)];
+  assert.deepEqual(await said(hostWith(stopsTree(sleeper))), ["stopped", "group", "terminate", "still works"]);
+  sleeper.assertGone();
+  const host = launch(hostWith(`await rl.run(sh("${orphan} & wait"))`));
+  await orphan.started();
+  process.kill(host.pid, "SIGKILL");
+  await orphan.gone();
+});
+
+test("a host that is out of descriptors gets a clear result, and recovers", async () => {
+  const { stdout, stderr, code } = await exec(sh(
+    'ulimit -n 200; exec "$@"',
+    ...hostProgram(`
+    await rl.run("true");
+    const held = [];
+    try {
+      for (;;) held.push(fs.openSync("/dev/null"));
+    } catch {}
+    const outcomes = new Set();
+    for (let freed = 0; freed < 16; freed++) {
+      const result = await rl.run("cat", { input: "in", check: false });
+      outcomes.add(result.fault?.code ?? result.stdout);
+      fs.closeSync(held.pop());
+    }
+    held.forEach((fd) => fs.closeSync(fd));
+    say([...outcomes, await rl.text(sh("echo ok >/dev/stdout"))]);`),
+  ));
+  assertHas({ code, stderr, stdout }, { code: 0, stderr: "", stdout: '["out-of-resources","in","ok"]\n' });
+});
+
+test("it works from a worker thread, blocking calls included", async () => {
+  const sleeper = nap();
+  const worker = folder({
+    "worker.mjs": `
+      import * as rl from ${JSON.stringify(entryOf(RUNTIME))};
+      import { parentPort } from "node:worker_threads";
+      const { status } = await rl.run(["sh", "-c", "setsid ${sleeper} & wait"], { timeout: 100, check: false });
+      const { stdout } = await rl.pipeline(["yes", "head -n 1"]);
+      parentPort.postMessage([status, await rl.text("cat", { input: "a" }), stdout, rl.textSync("echo b"), (await rl.run("seq 100000")).stdout.length]);`,
+  });
+  const answer = await inHost(`
+    const { Worker } = await import("node:worker_threads");
+    const worker = new Worker(${JSON.stringify(`${worker}/worker.mjs`)});
+    worker.on("message", (message) => { say(message); worker.terminate(); });`);
+  assert.deepEqual(answer, ["timeout", "a", "y\n", "b", 588_895]);
+  sleeper.assertGone();
+});
+
+test("runs leave no descriptor open", async () => {
+  const [before, after] = await inHost(`
+    const round = () => Promise.all([
+      rl.run("cat", { input: "a" }),
+      rl.run("yes", { outputLimit: 10, check: false }),
+      rl.run("no-such-program", { check: false }),
+      rl.run(["true", "x".repeat(3e6)], { check: false }),
+      rl.run("echo", { stdout: { file: "/dev/null" }, stdin: { file: "/dev/null" }, stderr: "stdout" }),
+      rl.pipeline(["yes", "cat", "head -n 1"]),
+      rl.start("cat").then((child) => child.stop()),
+    ]);
+    // Spare pipe slots come and go within a bound, and hold no end open.
+    const isSlot = (fd) => parseInt(/flags:\\s*(\\d+)/.exec(fs.readFileSync("/proc/self/fdinfo/" + fd, "utf8"))[1], 8) & 0o10000000;
+    const count = async () => {
+      await new Promise((resolve) => setTimeout(resolve, 200));
+      const open = fs.readdirSync("/proc/self/fd").filter((fd) => fs.existsSync("/proc/self/fdinfo/" + fd));
+      return { slots: open.filter(isSlot).length, others: open.filter((fd) => !isSlot(fd)).length };
+    };
+    for (let index = 0; index < 3; index++) await round();
+    const before = await count();
+    for (let index = 0; index < 40; index++) await round();
+    say([before, await count()]);`);
+  assert.ok(after.others <= before.others + 2 && after.slots < 100, JSON.stringify([before, after]));
+});
