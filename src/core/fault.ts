@@ -80,6 +80,11 @@ export function codeOf(thrown: unknown): string | undefined {
   return typeof code === "string" ? code : undefined;
 }
 
+/** A name in an interruption's message. It stays whole until the report has masked it, since half a secret would not be. */
+export function quote(name: string): string {
+  return JSON.stringify(name);
+}
+
 /** A value as an error message shows it: short, on one line, and with no control character. */
 export function show(value: unknown): string {
   if (typeof value === "string") return JSON.stringify(value.length > 200 ? `${value.slice(0, 200)}…` : value);

@@ -69,10 +69,12 @@ for (const [name, linesOf] of Object.entries({ lines, linesSync })) {
   });
 
   test(`${name}: a timeout ends a loop that is far behind`, async () => {
-    const error = await failure(async () => {
-      for await (const _ of linesOf("yes", { timeout: 100 })) await sleep(20);
-    });
-    assert.ok(error instanceof CommandTimeoutError);
+    for (const command of ["yes", "seq 2000"]) {
+      const error = await failure(async () => {
+        for await (const _ of linesOf(command, { timeout: 100 })) await sleep(20);
+      });
+      assert.ok(error instanceof CommandTimeoutError, command);
+    }
   });
 
   test(`${name}: nothing starts until the loop does`, async () => {

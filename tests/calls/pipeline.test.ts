@@ -2,8 +2,9 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { CommandFailedError, createRunner } from "../../mod.ts";
 import { host } from "../../src/runtimes/host.ts";
-import { exists, newPath, read } from "../support/files.ts";
-import { assertHas, failure, nap, sh } from "../support/processes.ts";
+import { manualClock } from "../support/clocks.ts";
+import { exists, folder, newPath, read } from "../support/files.ts";
+import { assertHas, failure, isAlive, nap, sh, until } from "../support/processes.ts";
 
 const ROUTES = { "real pipes": undefined, "a relay": { local: true, spawn: host.backend.spawn } };
 
@@ -104,4 +105,35 @@ test("bad stages are refused", async () => {
   await assert.rejects(pipeline([]), /at least one/);
   await assert.rejects(pipeline([{ command: "true", timeout: 5 }]), /stage 1.*"timeout"/);
   await assert.rejects(pipeline(["true", "a | b"]), /shell: true/);
+});
+
+test("a stage that breaks by itself is not excused by the reader that it thereby ends", async () => {
+  for (const script of ["echo part; kill -PIPE $$", "echo part; exit 141"]) {
+    assertHas(await pipeline([sh(script), "cat"], { check: false }), { ok: false, stdout: "part\n" });
+  }
+});
+
+test("stepping in reaches what a finished stage has left", async () => {
+  const [daemon, controller, finished] = [nap(), new AbortController(), newPath()];
+  const first = sh(`setsid ${daemon} 2>/dev/null & echo $$ > ${finished}`);
+  const running = pipeline([first, "cat"], { signal: controller.signal, check: false });
+  await daemon.started();
+  await until(() => exists(finished) && !isAlive(Number(read(finished))));
+  controller.abort();
+  assert.equal((await running).status, "aborted");
+  daemon.assertGone();
+});
+
+test("a pipeline is not idle while bytes pass between its stages", async () => {
+  const [clock, gate] = [manualClock(), folder()];
+  const script =
+    `for i in 1 2 3; do echo $i; for _ in $(seq 3000); do [ -e ${gate}/go$i ] && break; sleep 0.01; done; done`;
+  const stages = [sh(script), sh(`while read i; do touch ${gate}/got$i; done`)];
+  const running = createRunner({ clock }).pipeline(stages, { idleTimeout: "10s" });
+  for (const step of [1, 2, 3]) {
+    await until(() => exists(`${gate}/got${step}`));
+    await clock.advance(9000);
+    await pipeline([["touch", `${gate}/go${step}`]]);
+  }
+  assert.equal((await running).ok, true);
 });

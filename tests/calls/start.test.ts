@@ -201,3 +201,9 @@ test("kill sends one signal to the tree, and the status is what the child then d
   other.kill();
   assertHas(await other.wait(), { status: "signaled", signal: "SIGKILL" });
 });
+
+test("a line that is too long fails its reader, even after the run is over", async () => {
+  const child = await start(["printf", "a\\nlonger\\nb"], { lineLimit: 3 });
+  await child.wait();
+  await assert.rejects(collect(child.lines()), /lineLimit of 3 bytes/);
+});

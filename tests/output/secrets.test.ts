@@ -65,3 +65,10 @@ test("a trace is masked before it is quoted", async () => {
   await run(["true", "it's"], { cwd: "/", env: { TOKEN: "a it's b" }, secrets: ["it's"], tracer });
   assert.deepEqual(lines, ["(cd / && exec env -- 'TOKEN=a *** b' true '***')"]);
 });
+
+test("a long secret is masked before a message is shortened", async () => {
+  const secret = "FAKE".repeat(300);
+  assert.doesNotMatch(everythingIn(await failure(run([`curl ${secret}`], { secrets: [secret] }))), /FAKE/);
+  const child = await start("true", { secrets: [secret] });
+  assert.doesNotMatch((await failure(child.waitForOutput(secret))).message, /FAKE/);
+});

@@ -103,6 +103,6 @@ test("a host whose own folder is gone gets cwd-not-found, and can still run else
   const answers = await inHost(`
     process.chdir(${JSON.stringify(gone)});
     fs.rmdirSync(${JSON.stringify(gone)});
-    say([(await rl.run("true", { check: false })).fault.code, await rl.text("pwd", { cwd: "/" })]);`);
+    say([(await rl.run("true", { check: false })).fault.code, await rl.text("pwd", { cwd: "/", policy: { allow: ["pwd"] } })]);`);
   assert.deepEqual(answers, ["cwd-not-found", "/"]);
 });

@@ -127,3 +127,34 @@ test("a concurrent run and an unrelated process are untouched", async () => {
   stranger.child.kill();
   await stranger.done;
 });
+
+test("a leftover that has moved to a group of its own is stopped too", async () => {
+  const sleeper = nap();
+  const child = await start(sh(`timeout 50 ${sleeper} >/dev/null 2>&1 & read a`), { drainTimeout: 20 });
+  await sleeper.started();
+  await child.write("\n");
+  assert.equal((await child.wait()).leftovers, "stopped");
+  sleeper.assertGone();
+});
+
+test("a spared daemon that still holds our pipe can go on writing", async () => {
+  const [gate, done] = [newPath(), newPath()];
+  const daemon = `for i in $(seq 900); do [ -e ${gate} ] && break; sleep 0.05; done; seq 100000 && touch ${done}`;
+  const script = 'setsid sh -c "$1" & until [ "$(ps -o sid= -p $!)" -eq $! ]; do :; done';
+  const { output, leftovers } = await run(sh(script, daemon), { drainTimeout: 20 });
+  assert.deepEqual([output.drainTimedOut, leftovers], [true, "none"]);
+  await run(["touch", gate]);
+  await until(() => exists(done));
+});
+
+test("an abort that cuts the drain short is reported", async () => {
+  const [sleeper, controller] = [nap(), new AbortController()];
+  const child = await start(sh(`${sleeper} & echo hi`), {
+    drainTimeout: "1h",
+    signal: controller.signal,
+    check: false,
+  });
+  await until(() => !child.running);
+  controller.abort();
+  assertHas(await child.wait(), { ok: false, status: "aborted", exitCode: 0, leftovers: "stopped" });
+});

@@ -10,6 +10,7 @@ import { STREAMS } from "../supervise/plumbing.ts";
 import { type Call, check, clearForLaunch, type Context, planCall } from "./job.ts";
 import { LAST_LINES_MS, planLines, wasCutShort } from "./lines.ts";
 import { type Inbox, WorkerClient } from "./worker-client.ts";
+import type { RunEvent } from "./worker-protocol.ts";
 
 export function runSync(context: Context, face: "run" | "text", command: unknown, options: unknown): AnyResult {
   const call = servable(context, planCall(context, face, command, options));
@@ -39,8 +40,8 @@ class BlockingJob {
   readonly #client: WorkerClient;
   readonly #watchers: Watchers;
   #inbox: Inbox = { id: 0, events: [] };
-  /** A reason found here may reach the worker too late, when the child has already ended. */
-  #ownReason: Interruption | null = null;
+  /** It stays on this thread, since its cause may be anything that a tracer threw. */
+  #refusal: Interruption | null = null;
   #giveUpAt: number | undefined;
 
   constructor(call: Call) {
@@ -51,9 +52,11 @@ class BlockingJob {
   }
 
   start(): void {
+    const launch = clearForLaunch(this.#call);
+    if ("status" in launch) this.#refusal = launch;
     this.#inbox = this.#client.place({
       plan: this.#call.plan,
-      launch: clearForLaunch(this.#call),
+      launch: "status" in launch ? STOPPED : launch,
       input: this.#call.settings.input as Uint8Array | undefined,
       observed: STREAMS.filter((stream) => this.observers[stream].length > 0),
       periods: this.#watchers.ticks.map(({ period }) => period),
@@ -61,7 +64,6 @@ class BlockingJob {
   }
 
   interrupt(reason: Interruption): void {
-    if (reason !== STOPPED) this.#ownReason ??= reason;
     this.#client.post({ type: "interrupt", id: this.#inbox.id, reason });
   }
 
@@ -77,7 +79,11 @@ class BlockingJob {
   /** Waits for one event, and handles it. */
   step(): void {
     const event = this.#client.next(this.#inbox);
-    if (event.type === "chunk" || event.type === "tick") this.#client.post({ type: "taken", id: this.#inbox.id });
+    this.#handle(event);
+    if (event.type !== "started" && event.type !== "done") this.#client.post({ type: "taken", id: this.#inbox.id });
+  }
+
+  #handle(event: RunEvent): void {
     switch (event.type) {
       case "started":
         return this.#watchers.started(event.pid);
@@ -99,7 +105,7 @@ class BlockingJob {
   }
 
   #conclude(outcome: Outcome): void {
-    const interruption = outcome.interruption ?? this.#ownReason;
+    const interruption = this.#refusal ?? outcome.interruption;
     const report = this.report = new Report(this.#call.plan, { ...outcome, interruption }, this.#watchers.failures);
     void this.#watchers.ended(() => report.result);
   }

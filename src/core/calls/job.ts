@@ -8,10 +8,10 @@ import { readSettings, type Settings } from "../plan/settings.ts";
 import { ignore, isThenable } from "../promises.ts";
 import { Report } from "../report/report.ts";
 import type { Deadlines } from "../supervise/deadlines.ts";
-import type { Outcome } from "../supervise/outcome.ts";
 import { Supervision, type Wiring } from "../supervise/supervision.ts";
 import { within } from "../supervise/timer.ts";
 import type { Host } from "../system.ts";
+import type { Link } from "./links.ts";
 import type { Queue } from "./queue.ts";
 
 /** What all calls of one runner share. */
@@ -86,12 +86,12 @@ export class Job {
   async run(
     launch: Launch | Interruption,
     wiring: Omit<Wiring, "hooks" | "input">,
-    isExcused?: (outcome: Outcome) => boolean,
+    output?: Pick<Link, "wasCutOff">,
   ): Promise<Report> {
     const { plan, settings, host } = this.#call;
     const hooks = new Watchers(plan, settings, (reason) => this.supervision.interrupt(reason));
     const outcome = await this.supervision.run(launch, { ...wiring, hooks, input: settings.input });
-    const report = new Report(plan, outcome, hooks.failures, isExcused?.(outcome));
+    const report = new Report(plan, outcome, hooks.failures, output && await output.wasCutOff());
     const ending = hooks.ended(() => report.result);
     if (ending) await within(host.system.clock, plan.drainTimeout, ending);
     return report;

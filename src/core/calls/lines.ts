@@ -48,7 +48,9 @@ export class Lines extends Feed<string | SourcedLine> {
         for (const stream of streamsOf(call.source)) {
           const take = this.push.bind(this);
           const observer = lineBatches(stream, call.source, call.plan, take, (reason) => supervision.interrupt(reason));
-          supervision.plumbing[stream].observers.add(observer);
+          // The run lasts as long as its loop, so that a deadline or an abort ends both.
+          const end: typeof observer.end = (reason, timeMs) => observer.end(reason, timeMs) ?? this.caughtUp();
+          supervision.plumbing[stream].observers.add({ write: observer.write, end });
         }
         state.done = job.runAlone().then((report) => {
           hurryAlong(this, report.outcome, call);

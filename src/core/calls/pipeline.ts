@@ -1,4 +1,3 @@
-import type { Stdio } from "../backend.ts";
 import { type Interruption, STOPPED } from "../fault.ts";
 import { isRecord, wrong } from "../plan/checks.ts";
 import { type Launch, resolveLaunch } from "../plan/launch.ts";
@@ -9,13 +8,11 @@ import { combineStages, failingStage } from "../report/pipeline-result.ts";
 import type { Report } from "../report/report.ts";
 import type { AnyResult } from "../report/result.ts";
 import { Deadlines } from "../supervise/deadlines.ts";
-import type { Outcome } from "../supervise/outcome.ts";
+import type { Supervision } from "../supervise/supervision.ts";
 import { type Call, type Context, Job, trace } from "./job.ts";
-import { Relay } from "./relay.ts";
+import { type Link, PipeLink, RelayLink } from "./links.ts";
 
 const STAGE_OPTIONS = ["cwd", "env", "okCodes"];
-/** How a shell reports a death by SIGPIPE. */
-const SIGPIPE_EXIT_CODE = 141;
 
 export async function pipeline(context: Context, stages: unknown, options: unknown): Promise<AnyResult> {
   if (!Array.isArray(stages) || stages.length === 0) wrong("The stages", "an array of at least one command", stages);
@@ -83,35 +80,42 @@ function isRefusal(launch: Launch | Interruption): launch is Interruption {
 async function runStages(calls: readonly Call[], deadlines: Deadlines): Promise<Report[]> {
   const launches = clearAll(calls, deadlines);
   const isRefused = launches.some(isRefusal);
+  const allThrough = defer();
+  let busy = calls.length;
+  const awaitOthers = (): Promise<void> => {
+    if (--busy === 0) allThrough.resolve();
+    return allThrough.promise;
+  };
   const reports: Promise<Report>[] = [];
-  const relays: Relay[] = [];
-  let upstream: { readonly read: number } | Relay | null = null;
+  const links: Link[] = [];
+  let previous: Supervision | undefined;
 
   for (const [index, call] of calls.entries()) {
-    const { backend, system } = call.host;
     const job = new Job(call, deadlines);
-    const isLast = index === calls.length - 1;
-    const pipe = isLast || isRefused ? null : await backend.openPipe?.().catch(() => null);
-    const relay = isLast || pipe ? null : new Relay(job.supervision);
-    const stdin: Stdio | undefined = upstream instanceof Relay ? "pipe" : upstream ? { fd: upstream.read } : undefined;
-    const stdout: Stdio | undefined = pipe ? { fd: pipe.write } : relay ? "pipe" : undefined;
-    const isExcused = ({ exit }: Outcome): boolean =>
-      !isLast && (exit?.signal === "SIGPIPE" || exit?.code === SIGPIPE_EXIT_CODE || relay?.wasCutOff === true);
-
+    const input = links[index - 1];
+    const output = index < calls.length - 1 && !isRefused ? links[index] = await openLink(call) : undefined;
     const launched = defer<unknown>();
-    const wiring = { stdin, stdout, relay: relay?.take, onLaunched: launched.resolve };
-    reports.push(job.run(launches[index] as Launch | Interruption, wiring, isExcused));
-    // When we step in for one stage, the others go too, before they can take the end of their input for a true one.
-    if (!isRefused) void job.supervision.interrupted.then(() => deadlines.strike(deadlines.reason ?? STOPPED));
+    const wiring = {
+      stdin: input?.stdin,
+      stdout: output?.stdout,
+      relay: output?.relay,
+      onLaunched: launched.resolve,
+      awaitOthers,
+    };
+    reports.push(job.run(launches[index] as Launch | Interruption, wiring, output));
+    // When we step in for one stage, the others go too.
+    if (!isRefused) void job.supervision.reasons.any.then(() => deadlines.strike(deadlines.reason ?? STOPPED));
     await launched.promise;
-
-    if (upstream instanceof Relay) upstream.to(job.supervision);
-    else if (upstream) system.closeFile(upstream.read);
-    if (pipe) system.closeFile(pipe.write);
-    if (relay) relays.push(relay);
-    upstream = pipe ?? relay;
+    if (previous) input?.join(previous, job.supervision);
+    previous = job.supervision;
   }
   const finished = await Promise.all(reports);
-  for (const relay of relays) relay.close();
+  for (const link of links) link.close();
   return finished;
+}
+
+async function openLink({ plan, host: { backend, system } }: Call): Promise<Link> {
+  // A pipeline is not idle while bytes pass between its stages, and only a relay can see them do so.
+  const pipe = plan.idleTimeout === Infinity ? await backend.openPipe?.().catch(() => null) : null;
+  return pipe ? new PipeLink(pipe, system) : new RelayLink();
 }

@@ -20,8 +20,9 @@ import type { Report } from "../report/report.ts";
 import type { AnyResult } from "../report/result.ts";
 import { onAbort } from "../supervise/cancellation.ts";
 import { Deadlines } from "../supervise/deadlines.ts";
+import { LAST_WORDS_BYTES } from "../supervise/plumbing.ts";
 import type { Stdin } from "../supervise/stdin.ts";
-import { LAST_WORDS_BYTES, type Supervision } from "../supervise/supervision.ts";
+import type { Supervision } from "../supervise/supervision.ts";
 import { Timer } from "../supervise/timer.ts";
 import { type Call, check, type Context, Job, planCall } from "./job.ts";
 import { checkSource, hurryAlong } from "./lines.ts";
@@ -139,13 +140,13 @@ export class ProcessHandle {
     });
     if (match && match !== "timeout") return match;
 
-    const wanted = typeof pattern === "string" ? show(pattern) : String(pattern);
+    const { secrets } = this.#call.plan;
+    const wanted = typeof pattern === "string" ? show(maskText(pattern, secrets)) : maskText(String(pattern), secrets);
     const what = match
       ? `No output matched ${wanted} within ${formatDuration(timeout)}`
       : `The output ended, and none matched ${wanted}`;
-    const { secrets } = this.#call.plan;
     const tails = streamsOf(source).map((stream) => describeTail(stream, this.#endOf(stream, 0), secrets));
-    throw Object.assign(new Error(maskText(what, secrets) + tails.join("")), match ? { name: "TimeoutError" } : {});
+    throw Object.assign(new Error(what + tails.join("")), match ? { name: "TimeoutError" } : {});
   }
 
   async wait(): Promise<AnyResult> {

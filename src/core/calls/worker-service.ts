@@ -33,6 +33,7 @@ class ServedRun {
   readonly #emit: (event: RunEvent, transfer?: ArrayBuffer[]) => void;
   #untaken = 0;
   #room: Deferred | null = null;
+  #allTaken: Deferred | null = null;
 
   constructor(order: Order, host: Host, emit: (event: RunEvent, transfer?: ArrayBuffer[]) => void) {
     const deadlines = new Deadlines(order.plan, undefined, host);
@@ -58,6 +59,9 @@ class ServedRun {
     if (--this.#untaken >= MOST_UNTAKEN) return;
     this.#room?.resolve();
     this.#room = null;
+    if (this.#untaken > 0) return;
+    this.#allTaken?.resolve();
+    this.#allTaken = null;
   }
 
   #tick(index: number): void {
@@ -74,7 +78,11 @@ class ServedRun {
         this.#emit({ type: "chunk", stream, bytes, timeMs }, [bytes.buffer as ArrayBuffer]);
         if (++this.#untaken >= MOST_UNTAKEN) return (this.#room ??= defer()).promise;
       },
-      end: (reason, timeMs) => this.#emit({ type: "end", stream, reason, timeMs }),
+      end: (reason, timeMs) => {
+        this.#emit({ type: "end", stream, reason, timeMs });
+        this.#untaken++;
+        return (this.#allTaken ??= defer()).promise;
+      },
     };
   }
 }

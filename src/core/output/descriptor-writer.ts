@@ -1,5 +1,5 @@
 import type { StreamName } from "../backend.ts";
-import { show, supervisionFailure } from "../fault.ts";
+import { quote, supervisionFailure } from "../fault.ts";
 import type { Route } from "../plan/plan.ts";
 import { formatSize } from "../plan/units.ts";
 import type { System } from "../system.ts";
@@ -46,7 +46,7 @@ export class DescriptorWriter implements Observer {
     }, (error: unknown) => {
       this.isBusy = false;
       this.#isOff = true;
-      const target = file ? show(file.path) : `the host's ${this.#stream}`;
+      const target = file ? quote(file.path) : `the host's ${this.#stream}`;
       this.#owner.interrupt(supervisionFailure("output-failed", `Could not write ${this.#stream} to ${target}`, error));
     });
   }

@@ -24,6 +24,7 @@ export class Feed<T> implements AsyncIterableIterator<T> {
   #queuedCost = 0;
   #room: Deferred | null = null;
   #news: Deferred | null = null;
+  #caughtUp: Deferred | null = null;
   #refilling: Promise<IteratorResult<T, undefined>> | null = null;
   #state: "open" | "ended" | "done" = "open";
   #hasBegun = false;
@@ -49,6 +50,13 @@ export class Feed<T> implements AsyncIterableIterator<T> {
     this.#wake();
   }
 
+  /** Resolves when the loop has taken everything so far, or has been left. */
+  caughtUp(): void | Promise<void> {
+    if (this.#state !== "done" && (this.#queue.length > 0 || !this.#refilling)) {
+      return (this.#caughtUp ??= defer()).promise;
+    }
+  }
+
   /** Forgets what the loop has not taken yet, once it asks for an item and the condition holds. */
   discardWhen(condition: () => boolean): void {
     this.#isTooLate = condition;
@@ -66,6 +74,7 @@ export class Feed<T> implements AsyncIterableIterator<T> {
   async return(): Promise<IteratorResult<T, undefined>> {
     if (this.#state === "done") return DONE;
     this.#state = "done";
+    this.#caughtUp?.resolve();
     this.#discard();
     this.#wake();
     await this.#hooks.leave();
@@ -82,7 +91,11 @@ export class Feed<T> implements AsyncIterableIterator<T> {
     try {
       // Lets `next` record this refill before it can end.
       await undefined;
-      while (this.#queue.length === 0 && this.#state === "open") await (this.#news ??= defer()).promise;
+      while (this.#queue.length === 0 && this.#state === "open") {
+        this.#caughtUp?.resolve();
+        this.#caughtUp = null;
+        await (this.#news ??= defer()).promise;
+      }
       const batch = this.#queue.shift();
       if (batch) {
         this.#queuedCost -= batch.cost;

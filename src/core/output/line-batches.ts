@@ -46,7 +46,6 @@ export function lineBatches(
       unfinishedBytes = lines.length === 0 ? bytes : 0;
       return pass(lines, bytes);
     },
-    // The lines wait in their queue, so the run need not wait for the loop.
     end: () => void pass(decoder.end(), 0),
   };
 }

@@ -66,10 +66,19 @@ export function lineReader(
   const streams = streamsOf(source);
   const kept = streams.map((stream) => ({ stream, ...replay.channels[stream].store.since(0) }));
   const missed = from === "start" ? kept.find(({ dropped }) => dropped > 0) : undefined;
+  let failure = missed && missedOutput(missed.stream, missed.dropped);
+  // Once the run is over, it can no longer be the one to fail.
+  const overflow = (reason: Interruption): void => {
+    run.interrupt(reason);
+    failure ??= new RangeError(reason.message);
+  };
   let isAttaching = true;
   let open = streams.length;
   const feed = new Feed<string | SourcedLine>({
-    finish: () => missed ? Promise.reject(missedOutput(missed.stream, missed.dropped)) : run.finished(),
+    async finish(): Promise<void> {
+      if (!missed) await run.finished();
+      if (failure) throw failure;
+    },
     leave: () => detach(),
   });
 
@@ -88,7 +97,7 @@ export function lineReader(
       source,
       { ...run.rules, atStart: backlog.length === store.seen },
       take,
-      run.interrupt,
+      overflow,
     );
     const end: typeof lines.end = (reason, timeMs) => {
       void lines.end(reason, timeMs);

@@ -1,4 +1,4 @@
-import { codeOf, type Interruption, messageOf, show, startFailure } from "../fault.ts";
+import { codeOf, type Interruption, messageOf, quote, startFailure } from "../fault.ts";
 import type { Host, System } from "../system.ts";
 import { variableIn } from "./environment.ts";
 import { isBareName, lookUp } from "./lookup.ts";
@@ -62,7 +62,7 @@ function checkWorkingDirectory({ cwd }: Plan, system: System): Interruption | nu
   if (facts?.isDirectory) return null;
   return startFailure(
     "cwd-not-found",
-    `The working directory ${show(cwd)} ${facts ? "is not a folder" : "was not found"}`,
+    `The working directory ${quote(cwd)} ${facts ? "is not a folder" : "was not found"}`,
   );
 }
 
@@ -75,12 +75,12 @@ function notFound(plan: Plan, system: System, cause?: unknown): Interruption {
     : /\s/.test(name)
     ? " on PATH: in an array, each argument is an element of its own"
     : " on PATH";
-  return startFailure("not-found", `The program ${show(name)} was not found${why}`, cause);
+  return startFailure("not-found", `The program ${quote(name)} was not found${why}`, cause);
 }
 
 function notExecutable(file: string, system: System, cause?: unknown): Interruption {
   const why = system.inspect(file)?.isDirectory ? "it is a folder" : "it needs execute permission";
-  return startFailure("not-executable", `${show(file)} cannot be run: ${why}`, cause);
+  return startFailure("not-executable", `${quote(file)} cannot be run: ${why}`, cause);
 }
 
 /** Says why a backend could not start a process. The system's own error often blames the wrong file. */
@@ -99,10 +99,10 @@ export function explainStartFailure(
     case "ENOTDIR":
       return facts ? badInterpreter(file, system, error) : notFound(plan, system, error);
     case "ENOCWD":
-      return startFailure("cwd-not-found", `The working directory ${show(plan.cwd)} was not found`, error);
+      return startFailure("cwd-not-found", `The working directory ${quote(plan.cwd)} was not found`, error);
     case "ENOEXEC":
     case "EACCES":
-      return startFailure("not-executable", `The system refused to run ${show(file)} in ${show(plan.cwd)}`, error);
+      return startFailure("not-executable", `The system refused to run ${quote(file)} in ${quote(plan.cwd)}`, error);
     case "EPERM":
       return startFailure("permission-denied", messageOf(error), error);
     case "E2BIG":
@@ -134,6 +134,6 @@ function badInterpreter(file: string, system: System, cause: unknown): Interrupt
     ? "the loader that it was built for is missing"
     : interpreter.endsWith("\r")
     ? "its first line ends in a carriage return; save it with LF line endings"
-    : `its interpreter ${show(interpreter)} was not found`;
-  return startFailure("bad-interpreter", `${show(file)} cannot be run: ${why}`, cause);
+    : `its interpreter ${quote(interpreter)} was not found`;
+  return startFailure("bad-interpreter", `${quote(file)} cannot be run: ${why}`, cause);
 }

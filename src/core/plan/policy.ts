@@ -66,7 +66,8 @@ function applyRules(rules: CleanRules, candidate: Candidate, system: System): Re
 
 function admits(entry: string, { plan, executable }: Candidate, system: System): boolean {
   if (executable === null) return entry === plan.command[0];
-  const allowed = lookUp(entry, system.environment() ?? {}, system.cwd(), system);
+  // With the host's folder gone, only absolute names can still stand for anything.
+  const allowed = lookUp(entry, system.environment() ?? {}, system.realPath(".") ?? "/dev/null", system);
   return allowed !== null && sameName(inRealFolder(allowed.path, system), inRealFolder(executable, system), system);
 }
 

@@ -1,6 +1,7 @@
 import { Buffer } from "node:buffer";
 import type { Signal } from "../backend.ts";
 import { show } from "../fault.ts";
+import { ignore } from "../promises.ts";
 import {
   callable,
   checkAbortSignal,
@@ -158,7 +159,11 @@ function checkInput(value: unknown, name: string): CleanInput {
   if (value instanceof ReadableStream && value.locked) {
     throw new TypeError(`${name} is a stream that is already being read`);
   }
-  if (isRecord(value) && Symbol.asyncIterator in value) return value as unknown as CleanInput;
+  if (isRecord(value) && Symbol.asyncIterator in value) {
+    // A Node stream that fails before it is read would crash the host. Its iterator still throws the error.
+    if (typeof value.on === "function") value.on("error", ignore);
+    return value as unknown as CleanInput;
+  }
   return wrong(name, "a string, a Uint8Array, a ReadableStream or an async iterable", value);
 }
 

@@ -11,8 +11,11 @@ export const TAIL_WINDOW = 8192;
 /** A command on one line, in which no character can act on a terminal or fake a line of a log. */
 export function describeCommand(command: readonly string[]): string {
   const words = command.slice(0, LONGEST_COMMAND).map((word) => word.slice(0, LONGEST_COMMAND + 1));
-  const line = visible(joinPosix(words));
-  return line.length > LONGEST_COMMAND ? `${line.slice(0, LONGEST_COMMAND)}…` : line;
+  return shorten(visible(joinPosix(words)), LONGEST_COMMAND);
+}
+
+export function shorten(text: string, most: number): string {
+  return text.length > most ? `${text.slice(0, most)}…` : text;
 }
 
 export function visible(text: string): string {

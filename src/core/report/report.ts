@@ -21,7 +21,7 @@ import {
   ProcessKillFailedError,
   SupervisionFailedError,
 } from "./errors.ts";
-import { describeCommand, describeTail, TAIL_WINDOW, visible } from "./message.ts";
+import { describeCommand, describeTail, shorten, TAIL_WINDOW, visible } from "./message.ts";
 import { detectPrompt } from "./prompts.ts";
 import type { AnyResult, StreamReport } from "./result.ts";
 import { findStall } from "./stalls.ts";
@@ -36,6 +36,7 @@ const ERROR_CLASSES: Readonly<Record<Interruption["status"], typeof CommandError
   "output-limit": OutputLimitError,
 };
 
+const LONGEST_REASON = 500;
 /** Below this, a copy that fits exactly is cheaper to hold than the store's larger buffer. */
 const LARGEST_COPY = 2 ** 20;
 
@@ -136,7 +137,7 @@ export class Report {
   #reasonOf({ message }: Interruption): string {
     // A message may have quoted, and so respelled, a name with a secret in it.
     const spellings = this.#plan.secrets.flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)]);
-    return visible(maskText(message, spellings));
+    return shorten(visible(maskText(message, spellings)), LONGEST_REASON);
   }
 
   #classify(result: AnyResult): CommandError {

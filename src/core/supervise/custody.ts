@@ -3,6 +3,7 @@ import type { Plan } from "../plan/plan.ts";
 import type { Host } from "../system.ts";
 import type { Child } from "./child.ts";
 import { Guardian } from "./guardian.ts";
+import { noteLeader } from "./newcomers.ts";
 import { LoneChild, PosixTree, type Tree } from "./tree.ts";
 import { WindowsTree } from "./windows-tree.ts";
 
@@ -15,6 +16,7 @@ export class Custody {
   /** `null` unless pids are this machine's and the host may signal them: no other pid may reach a real signal. */
   readonly #guardian: Guardian | null;
   readonly #mark: string;
+  #tree: PosixTree | null = null;
 
   /** Marks the plan's environment. It comes before the launch, so a host that dies during that leaves a mark to go by. */
   constructor(plan: Plan, host: Host) {
@@ -45,12 +47,16 @@ export class Custody {
     if (child && !(child.pid > 1 && child.pid !== system.pid)) return new LoneChild(child, system);
     if (child) this.#guard(this.detached ? child.pid : null, child.pid);
     const mark = this.#plan.outerMarks === null ? null : this.#mark;
-    return new PosixTree({ child, mark, leadsSession: this.detached, wanted: child ? wanted : "tree" }, system);
+    if (child && this.detached) noteLeader(child.pid, system);
+    return this.#tree = new PosixTree(
+      { child, mark, leadsSession: this.detached, wanted: child ? wanted : "tree" },
+      system,
+    );
   }
 
   /** The child has exited and the run goes on. Its pid may be reused now, and its group's too unless that has members. */
-  outlive(child: Child, tree: Tree): void {
-    this.#guard(this.detached && tree.mayHaveLeftovers() ? child.pid : null, null);
+  outlive(): void {
+    this.#guard(this.#tree?.group ?? null, null);
   }
 
   release(): void {

@@ -4,7 +4,7 @@ import { hasProc, type ProcessEntry } from "./process-table.ts";
 /** Each `cat` ends by itself with the last writer of its pipe. */
 const DISCARD = `PATH=/usr/bin:/bin:$PATH; for pipe; do { cat <&3 >/dev/null 2>&1 & } 3<"$pipe"; done; :`;
 
-/** Finds another reader for our pipes before we close them, or a kept job would die of SIGPIPE at its next word. */
+/** Finds another reader for our pipes before we close them, or a kept job or a spared daemon would die of SIGPIPE at its next word. */
 export async function handOverPipes(kept: readonly ProcessEntry[], system: System): Promise<void> {
   if (!hasProc(system)) return;
   const pipeAt = (fd: string | number): string | null => system.readLink(`/proc/self/fd/${fd}`);

@@ -1,5 +1,6 @@
 import type { ByteSource, SpawnedProcess, SpawnRequest, Stdio, StreamName } from "../backend.ts";
-import { type Interruption, messageOf, show, startFailure } from "../fault.ts";
+import { type Interruption, messageOf, quote, startFailure } from "../fault.ts";
+import { copyBytes } from "../output/bytes.ts";
 import { Channel, type ChannelOwner } from "../output/channel.ts";
 import { DescriptorWriter } from "../output/descriptor-writer.ts";
 import { InTurn } from "../output/observer.ts";
@@ -27,6 +28,8 @@ export interface Connections {
 }
 
 export const STREAMS: readonly StreamName[] = ["stdout", "stderr"];
+/** Enough of the end of a stream to tell what the command was waiting for. */
+export const LAST_WORDS_BYTES = 4096;
 const HOST_FD = { stdout: 1, stderr: 2 } as const;
 
 /** More than any pipe or socket holds, so that reading this much has read all that the child left in it. */
@@ -77,7 +80,7 @@ export class Plumbing {
         }
         this.#files[name] = fd;
       } catch (error) {
-        const message = `Could not open ${show(path)} for ${name}: ${messageOf(error)}`;
+        const message = `Could not open ${quote(path)} for ${name}: ${messageOf(error)}`;
         return startFailure(name === "stdin" ? "input-failed" : "output-failed", message, error);
       }
     }
@@ -150,6 +153,12 @@ export class Plumbing {
       if (writer?.isBusy) void writer.idle.then(() => this.#system.closeFile(fd));
       else this.#system.closeFile(fd);
     }
+  }
+
+  /** How each stream ends just now. */
+  lastWords(): Record<StreamName, Uint8Array> {
+    const [stdout, stderr] = [this.stdout.store.last(LAST_WORDS_BYTES), this.stderr.store.last(LAST_WORDS_BYTES)];
+    return { stdout: copyBytes(stdout), stderr: copyBytes(stderr) };
   }
 
   kept(stream: StreamName): Kept {

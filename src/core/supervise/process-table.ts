@@ -96,7 +96,7 @@ function readProc(system: System): ProcessTable | null {
     for (const name of system.listDirectory("/proc") ?? []) {
       if (!/^\d/.test(name) || seen.has(name)) continue;
       seen.add(name);
-      const entry = parseStat(system.readText(`/proc/${name}/stat`, LONGEST_STAT) ?? "");
+      const entry = readStat(name, system);
       if (entry) entries.push(entry);
       else missedSome = true;
     }
@@ -108,6 +108,10 @@ function readProc(system: System): ProcessTable | null {
     entries,
     ({ pid, start }) => start < host.start ? [] : marksIn(system.readText(`/proc/${pid}/environ`) ?? ""),
   );
+}
+
+export function readStat(pid: number | string, system: System): ProcessEntry | null {
+  return parseStat(system.readText(`/proc/${pid}/stat`, LONGEST_STAT) ?? "");
 }
 
 /** One `/proc/<pid>/stat`. The name in the middle may hold anything, so fields count from its last parenthesis. */

@@ -56,7 +56,7 @@ export class Stdin {
     if (input instanceof Uint8Array) return await this.write(input).then(() => this.close(), ignore);
     try {
       const chunks = iteratorOf(input);
-      this.#cancelSource = () => void (async () => await chunks.return?.())().catch(ignore);
+      this.#cancelSource = () => void chunks.return?.().catch(ignore);
       for (let step = await chunks.next(); !step.done; step = await chunks.next()) {
         if (!await this.write(chunkBytes(step.value)).then(() => true, () => false)) return;
       }
@@ -110,9 +110,16 @@ function chunkBytes(chunk: unknown): Uint8Array {
   throw new TypeError(`each chunk must be a string or a Uint8Array; got ${show(chunk)}`);
 }
 
-/** A stream's own iterator cannot be left while it waits for a chunk, but its reader can be cancelled. */
+/** A stream's own iterator cannot be left while it waits for a chunk, so the stream itself is ended. */
 function iteratorOf(input: Exclude<CleanInput, Uint8Array>): AsyncIterator<unknown> {
-  if (!(input instanceof ReadableStream)) return input[Symbol.asyncIterator]();
+  if (!(input instanceof ReadableStream)) {
+    const chunks = input[Symbol.asyncIterator]();
+    const leave = async (): Promise<IteratorResult<unknown>> => {
+      (input as { destroy?(): unknown }).destroy?.();
+      return await chunks.return?.() ?? { done: true, value: undefined };
+    };
+    return { next: () => chunks.next(), return: leave };
+  }
   const reader = input.getReader();
   return {
     next: () => reader.read() as Promise<IteratorResult<unknown>>,

@@ -1,24 +1,23 @@
 import type { Signal, SpawnedProcess } from "../backend.ts";
-import { codeOf, type Interruption, isImpatient, supervisionFailure } from "../fault.ts";
-import { copyBytes } from "../output/bytes.ts";
+import { codeOf, type Interruption, supervisionFailure } from "../fault.ts";
 import type { ChannelOwner } from "../output/channel.ts";
 import type { Hooks } from "../output/watchers.ts";
 import { explainStartFailure, type Launch } from "../plan/launch.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { CleanInput } from "../plan/settings.ts";
-import { defer, type Deferred, ignore } from "../promises.ts";
+import { ignore } from "../promises.ts";
 import type { Host } from "../system.ts";
 import { Child } from "./child.ts";
 import { Custody } from "./custody.ts";
 import type { Bound, Deadlines } from "./deadlines.ts";
-import { stopTree, type Termination, untilGone } from "./escalation.ts";
-import { handOverPipes } from "./kept-pipes.ts";
 import { Lookout } from "./lookout.ts";
-import type { Leftovers, Outcome } from "./outcome.ts";
+import type { Outcome } from "./outcome.ts";
 import { type Connections, Plumbing, STREAMS } from "./plumbing.ts";
+import { Reasons } from "./reasons.ts";
 import { Stdin } from "./stdin.ts";
 import { Timer, within } from "./timer.ts";
-import type { Scope, Tree } from "./tree.ts";
+import type { Tree } from "./tree.ts";
+import { WindDown } from "./wind-down.ts";
 
 /** What a face gives the supervisor besides the plan. */
 export interface Wiring extends Connections {
@@ -26,36 +25,29 @@ export interface Wiring extends Connections {
   readonly input?: CleanInput | undefined;
   /** Called once: when the child has started, or has not and never will. */
   readonly onLaunched?: ((pid: number | null) => void) | undefined;
+  /** For a stage: called when it is through, and resolves when all are. Until then, stepping in reaches its daemons. */
+  readonly awaitOthers?: (() => Promise<void>) | undefined;
 }
 
-/** Enough of the end of a stream to tell what the command was waiting for. */
-export const LAST_WORDS_BYTES = 4096;
 /** How long an impatient caller waits for callbacks and monitors to catch up. */
 const CATCH_UP_MS = 250;
 
 /** The supervisor. It sees one run through: launch, wait, drain or step in, and flush. */
 export class Supervision implements Bound, ChannelOwner {
   readonly plumbing: Plumbing;
+  readonly reasons: Reasons = new Reasons();
   child: Child | null = null;
   stdin: Stdin | null = null;
   readonly #plan: Plan;
   readonly #host: Host;
   readonly #deadlines: Deadlines;
-  /** Resolves when the child ends or there is a reason to step in. */
-  readonly #turningPoint: Deferred = defer();
-  readonly #steppingIn: Deferred = defer();
-  readonly #impatient: Deferred = defer();
-  #reason: Interruption | null = null;
-  /** A deadline or a cancellation that came after the child's own exit. It cuts the drain short, and no more. */
-  #lateReason: Interruption | null = null;
-  #isHurried = false;
   #startedAt = 0;
   #custody: Custody | null = null;
   #tree: Tree | null = null;
-  #termination: Termination = "none";
-  #leftovers: Leftovers = "none";
-  #drainTimedOut = false;
+  #windDown: WindDown | null = null;
   #lastWords: Outcome["lastWords"] = null;
+  /** The backend never answered, so there may be a process that we cannot reach. */
+  #isSpawnOverdue = false;
 
   constructor(plan: Plan, host: Host, deadlines: Deadlines) {
     this.#plan = plan;
@@ -66,55 +58,34 @@ export class Supervision implements Bound, ChannelOwner {
 
   /** Runs the launch to its end, or reports why there is none. It never rejects. */
   async run(launch: Launch | Interruption, wiring: Wiring): Promise<Outcome> {
+    const { plumbing, reasons } = this;
     this.#startedAt = this.#host.clock.now();
-    for (const stream of STREAMS) {
-      for (const observer of wiring.hooks[stream]) this.plumbing[stream].observers.add(observer);
-    }
+    for (const stream of STREAMS) for (const observer of wiring.hooks[stream]) plumbing[stream].observers.add(observer);
     const unbind = this.#deadlines.bind(this);
     if ("status" in launch) this.interrupt(launch);
-    else if (!this.#reason) await this.#launch(launch, wiring);
-    const { child } = this;
-    wiring.onLaunched?.(child?.pid ?? null);
+    else if (!reasons.first) await this.#launch(launch, wiring);
+    wiring.onLaunched?.(this.child?.pid ?? null);
 
-    if (child) {
-      const tickers = this.#startTicks(wiring.hooks, child);
-      await this.#turningPoint.promise;
-      if (this.#reason === null) await this.#drain(child);
-      if (this.#reason) await this.#stepIn();
-      for (const ticker of tickers) ticker.cancel();
-    } else if (this.#tree) await this.#stop("all");
-    this.#custody?.release();
+    if (this.child) await this.#watch(this.child, wiring.hooks);
+    else await this.#windDown?.stop("all");
     this.stdin?.release();
+    if (!wiring.awaitOthers) this.#custody?.release();
     await this.#flush();
-    this.plumbing.close();
+    plumbing.close();
+    const durationMs = this.elapsed();
+    if (wiring.awaitOthers) await this.#linger(wiring.awaitOthers());
     unbind();
-    return this.#outcome();
+    return this.#conclude(durationMs);
   }
 
   interrupt(reason: Interruption): void {
-    if (isImpatient(reason) && this.child?.exit) this.#lateReason ??= reason;
-    else if (!this.#reason) {
-      this.#reason = reason;
-      this.#lastWords = this.#readLastWords();
-    }
-    if (isImpatient(reason)) this.#impatient.resolve();
-    this.#turningPoint.resolve();
-    this.#steppingIn.resolve();
+    this.#lastWords ??= this.plumbing.lastWords();
+    this.reasons.add(reason, Boolean(this.child?.exit));
     Lookout.of(this.#host.system).wake();
   }
 
-  /** Resolves at the first reason to step in. */
-  get interrupted(): Promise<void> {
-    return this.#steppingIn.promise;
-  }
-
-  /** Whether there has been a reason to step in. */
-  get isInterrupted(): boolean {
-    return this.#reason !== null || this.#lateReason !== null;
-  }
-
   hurry(): void {
-    this.#isHurried = true;
+    this.reasons.isHurried = true;
     Lookout.of(this.#host.system).wake();
   }
 
@@ -136,35 +107,46 @@ export class Supervision implements Bound, ChannelOwner {
   }
 
   async #launch(launch: Launch, wiring: Wiring): Promise<void> {
-    const [plan, host] = [this.#plan, this.#host];
+    const [plan, host, { plumbing, reasons }] = [this.#plan, this.#host, this];
     this.#deadlines.start();
     // Opening a FIFO can wait for ever.
-    const failure = this.plumbing.hasFiles && await Promise.race([this.plumbing.openFiles(), this.#steppingIn.promise]);
+    const failure = plumbing.hasFiles && await Promise.race([plumbing.openFiles(), reasons.any]);
     if (failure) this.interrupt(failure);
-    if (this.#reason) return;
+    if (reasons.first) return;
 
     const custody = this.#custody = new Custody(plan, host);
+    const { file, args, verbatimArguments } = launch;
     const { cwd, env, extendEnv } = plan;
+    const { stdin, stdout, stderr } = plumbing.route(wiring);
+    const inputBytes = wiring.input instanceof Uint8Array ? wiring.input.length : undefined;
+    const { detached } = custody;
     let process: SpawnedProcess | null;
     try {
-      const inputBytes = wiring.input instanceof Uint8Array ? wiring.input.length : undefined;
-      const stdio = { ...this.plumbing.route(wiring), inputBytes };
-      const spawning = host.backend.spawn({ ...launch, ...stdio, cwd, env, extendEnv, detached: custody.detached });
+      const request = {
+        file,
+        args,
+        cwd,
+        env,
+        extendEnv,
+        stdin,
+        inputBytes,
+        stdout,
+        stderr,
+        detached,
+        verbatimArguments,
+      };
+      const spawning = host.backend.spawn(request);
       process = "then" in spawning ? await this.#awaitSpawn(spawning) : spawning;
     } catch (error) {
       if (codeOf(error) !== "ELOST") return this.interrupt(explainStartFailure(error, plan, launch, host));
-      this.#tree = custody.take(null);
+      this.#take(custody, null);
       return this.#lose(error);
     }
     if (!process) return;
 
     const child = this.child = new Child(process, (error) => this.#lose(error));
-    this.#tree = custody.take(child);
-    void child.ended.then(() => {
-      this.#turningPoint.resolve();
-      if (this.#reason) Lookout.of(host.system).wake();
-    });
-    this.plumbing.connect(process, wiring);
+    this.#take(custody, child);
+    plumbing.connect(process, wiring);
     if (process.stdin) {
       this.stdin = new Stdin(process.stdin, plan.inputLimit, host.system, (why) => this.interrupt(why));
     }
@@ -174,20 +156,27 @@ export class Supervision implements Bound, ChannelOwner {
 
   /** A backend that hangs must not hang the call. What it starts after we gave up is killed on arrival. */
   async #awaitSpawn(spawning: Promise<SpawnedProcess>): Promise<SpawnedProcess | null> {
-    const process = await Promise.race([spawning, this.#steppingIn.promise]);
+    const process = await Promise.race([spawning, this.reasons.any]);
     if (process) return process;
     if (await within(this.#host.clock, this.#plan.killTimeout, spawning.catch(ignore))) return await spawning;
-    this.#termination = "unconfirmed";
+    this.#isSpawnOverdue = true;
     spawning.then((late) => new Child(late, ignore).kill("SIGKILL"), ignore);
     return null;
+  }
+
+  #take(custody: Custody, child: Child | null): void {
+    const tree = this.#tree = custody.take(child);
+    const { plumbing, reasons } = this;
+    this.#windDown = tree && new WindDown({ plan: this.#plan, host: this.#host, plumbing, reasons, custody, tree });
   }
 
   #lose(error: unknown): void {
     this.interrupt(supervisionFailure("process-lost", "The backend lost track of the process", error));
   }
 
-  #startTicks({ ticks }: Hooks, child: Child): Timer[] {
-    return ticks.map(({ period, tick }) => {
+  async #watch(child: Child, { ticks }: Hooks): Promise<void> {
+    const { reasons } = this;
+    const tickers = ticks.map(({ period, tick }) => {
       const timer: Timer = new Timer(this.#host.clock, period, () => {
         if (!child.isRunning) return;
         timer.restart();
@@ -195,109 +184,65 @@ export class Supervision implements Bound, ChannelOwner {
       });
       return timer;
     });
-  }
-
-  /** After a natural exit: descendants get `drainTimeout` to finish and close the pipes, and are then stopped. */
-  async #drain(child: Child): Promise<void> {
-    const [plan, host, plumbing, tree] = [this.#plan, this.#host, this.plumbing, this.#tree as Tree];
-    const spares = plan.keepLeftovers || plan.containment === "process";
-    const hasCompany = tree.mayHaveLeftovers();
-    if (plumbing.hasEnded && !hasCompany) return;
-
-    plumbing.overrideBackpressure();
-    // Silence is to be expected now, so it is no reason to cut the drain short.
+    await Promise.race([child.ended, reasons.any]);
+    // Silence is to be expected from here on.
     const release = this.hold();
-    if (spares) this.#custody?.release();
-    else this.#custody?.outlive(child, tree);
-    const waitsForCompany = hasCompany && !spares;
-    const [, isAlone] = await Promise.all([
-      within(host.clock, plan.drainTimeout, plumbing.ended, this.#steppingIn.promise),
-      waitsForCompany ? untilGone(tree, "leftovers", plan.drainTimeout, host, () => this.isInterrupted) : !hasCompany,
-    ]);
+    if (!reasons.first) await this.#windDown?.drain();
+    if (reasons.first) {
+      void child.ended.then(() => Lookout.of(this.#host.system).wake());
+      await this.#windDown?.stepIn();
+    }
     release();
-    if (this.#reason) return;
-
-    await plumbing.readWhatIsThere();
-    this.#drainTimedOut = !plumbing.hasEnded;
-    if (isAlone && plumbing.hasEnded) return;
-    if (!spares) {
-      if (await this.#stop(this.#lateReason ? "all" : "leftovers")) this.#leftovers = "stopped";
-    } else if (await tree.look(plan.containment === "tree" ? "all" : "leftovers", 0)) {
-      this.#leftovers = "kept";
-      if (!plumbing.hasEnded) await handOverPipes(tree.members, host.system);
-    }
-    await plumbing.readWhatIsThere();
-  }
-
-  async #stepIn(): Promise<void> {
-    const { plumbing } = this;
-    plumbing.overrideBackpressure();
-    await this.#stop("all");
-    // Output from another machine may still be on its way.
-    if (!this.#host.backend.local && this.child?.exit) {
-      await within(this.#host.clock, this.#plan.drainTimeout, plumbing.ended);
-    }
-    await plumbing.readWhatIsThere();
-    this.#drainTimedOut ||= !plumbing.hasEnded;
-  }
-
-  /** Says whether there was anything to stop. */
-  async #stop(scope: Scope): Promise<boolean> {
-    const termination = await stopTree(this.#tree as Tree, scope, this.#plan, this.#host, () => this.#isHurried);
-    if (termination === "unconfirmed") this.child?.unref();
-    if (termination !== "none") this.#termination = termination;
-    return termination !== "none";
+    for (const ticker of tickers) ticker.cancel();
+    if (child.isRunning) child.unref();
   }
 
   /** Ends the streams, and lets files, callbacks and monitors take what they have not taken yet. */
   async #flush(): Promise<void> {
-    const { plumbing } = this;
-    const { clock } = this.#host.system;
+    const { plumbing, reasons } = this;
     for (const stream of STREAMS) plumbing[stream].close(this.child ? "drain-timeout" : "error");
     const { flushed } = plumbing;
     if (!flushed) return;
     const release = this.hold();
-    await Promise.race([flushed, this.#impatient.promise]);
+    await Promise.race([flushed, reasons.impatient]);
     release();
     // A file is ours to finish, so it gets longer than a callback that may never settle.
-    for (
-      let waited = 0;
-      waited === 0 || (plumbing.isWritingToFile && waited < this.#plan.killTimeout);
-      waited += CATCH_UP_MS
-    ) {
-      if (await within(clock, CATCH_UP_MS, flushed)) return;
-    }
+    let waited = 0;
+    do if (await within(this.#host.system.clock, CATCH_UP_MS, flushed)) return; while (
+      plumbing.isWritingToFile && (waited += CATCH_UP_MS) < this.#plan.killTimeout
+    );
     // Output goes undelivered, so the run has not ended well even if the child did.
-    this.#reason ??= this.#lateReason;
+    reasons.admitLate();
     for (const stream of STREAMS) for (const observer of plumbing[stream].observers) observer.abandon?.();
   }
 
-  #readLastWords(): Outcome["lastWords"] {
-    const { stdout, stderr } = this.plumbing;
-    return {
-      stdout: copyBytes(stdout.store.last(LAST_WORDS_BYTES)),
-      stderr: copyBytes(stderr.store.last(LAST_WORDS_BYTES)),
-    };
+  async #linger(othersAreThrough: Promise<void>): Promise<void> {
+    if (!this.reasons.hasAny && !this.#plan.keepLeftovers) {
+      this.#custody?.outlive();
+      await Promise.race([othersAreThrough, this.reasons.any]);
+      if (this.reasons.hasAny) await this.#windDown?.stop("all");
+    }
+    this.#custody?.release();
   }
 
-  #outcome(): Outcome {
-    const exit = this.child?.exit ?? null;
+  #conclude(durationMs: number): Outcome {
+    const { plumbing, child, reasons } = this;
     const containment = this.#tree?.containment ?? "process";
-    const endedWell = !this.#reason && this.#plan.okCodes.includes(exit?.code ?? -1);
+    const endedWell = !reasons.first && this.#plan.okCodes.includes(child?.exit?.code ?? -1);
     // From here on the tree's pids may be other processes'.
     this.#tree = null;
     return {
-      pid: this.child?.pid ?? null,
-      exit,
-      interruption: this.#reason,
-      termination: this.#termination,
-      leftovers: this.#leftovers,
+      pid: child?.pid ?? null,
+      exit: child?.exit ?? null,
+      interruption: reasons.first,
+      termination: this.#isSpawnOverdue ? "unconfirmed" : this.#windDown?.termination ?? "none",
+      leftovers: this.#windDown?.leftovers ?? "none",
       containment,
-      drainTimedOut: this.#drainTimedOut,
-      durationMs: this.elapsed(),
-      stdout: this.plumbing.kept("stdout"),
-      stderr: this.plumbing.kept("stderr"),
-      lastWords: endedWell ? null : this.#lastWords ?? this.#readLastWords(),
+      drainTimedOut: this.#windDown?.drainTimedOut ?? false,
+      durationMs,
+      stdout: plumbing.kept("stdout"),
+      stderr: plumbing.kept("stderr"),
+      lastWords: endedWell ? null : this.#lastWords ?? plumbing.lastWords(),
     };
   }
 }

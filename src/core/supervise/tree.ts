@@ -3,6 +3,7 @@ import type { Containment } from "../plan/options.ts";
 import type { System } from "../system.ts";
 import type { Child } from "./child.ts";
 import { Lookout } from "./lookout.ts";
+import { sessionHasNewcomers } from "./newcomers.ts";
 import { hasProcessTable, type ProcessEntry, type ProcessTable } from "./process-table.ts";
 
 /** All that containment reaches, or only what a natural exit left: that spares a daemon with a session of its own. */
@@ -84,8 +85,18 @@ export class PosixTree implements Tree {
     if (!hasProcessTable(system)) this.#doWithoutTable();
   }
 
+  get group(): number | null {
+    return this.#group;
+  }
+
   mayHaveLeftovers(): boolean {
-    return this.#facts.leadsSession ? this.#groupExists() : this.containment !== "process";
+    const { child, leadsSession } = this.#facts;
+    if (!leadsSession || !child) return this.containment !== "process";
+    if (this.#groupExists() || (this.containment === "tree" && sessionHasNewcomers(child.pid, this.#system))) {
+      return true;
+    }
+    this.#sessions.delete(child.pid);
+    return false;
   }
 
   async look(scope: Scope, withinMs: number): Promise<boolean> {

@@ -1,0 +1,34 @@
+import type { System } from "../system.ts";
+import { hasProc, readStat } from "./process-table.ts";
+
+/** Beyond this many pids, listing those that exist is cheaper than trying each. */
+const MOST_TRIED = 64;
+const MOST_REMEMBERED = 4096;
+
+const leadersBySystem = new WeakMap<System, Set<number>>();
+
+/** Notes a child with a session of its own, which no other run then needs to look at. */
+export function noteLeader(pid: number, system: System): void {
+  const leaders = leadersBySystem.get(system) ?? new Set();
+  if (leaders.size >= MOST_REMEMBERED) leaders.clear();
+  leadersBySystem.set(system, leaders.add(pid));
+}
+
+/**
+ * Whether a session has a member outside its first group, such as a job under timeout(1). No signal can ask that. But
+ * Linux hands out pids in order, so only those since the leader's need a look, and mostly there are none.
+ */
+export function sessionHasNewcomers(session: number, system: System): boolean {
+  if (!hasProc(system)) return false;
+  const newest = Number(system.readText("/proc/loadavg", 128)?.split(" ")[4]);
+  if (newest === session) return false;
+  const isNewer = (pid: number): boolean =>
+    newest > session ? pid > session && pid <= newest : pid > session || pid <= newest;
+  const pids = newest > session && newest - session <= MOST_TRIED
+    ? Array.from({ length: newest - session }, (_, index) => session + 1 + index)
+    : (system.listDirectory("/proc") ?? []).map(Number).filter(isNewer);
+  const leaders = leadersBySystem.get(system);
+  return pids.some((pid) =>
+    !leaders?.has(pid) && system.inspect(`/proc/${pid}`) && readStat(pid, system)?.session === session
+  );
+}
