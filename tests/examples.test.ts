@@ -1,0 +1,18 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { ROOT } from "./support/files.ts";
+import { exec, on } from "./support/hosts.ts";
+
+const EXAMPLES = [
+  ["deno", "deno-script.ts", /^Linux: \d+ TypeScript files in src\n\d+\tsrc\n/],
+  ["bun", "bun-tasks.ts", /\[lint\] no problems[^]*hang: timeout/],
+  ["node", "node-consumer.cjs", /^git version .*\ngit failed with exit code 1\n$/],
+];
+
+for (const [runtime, file, expected] of EXAMPLES) {
+  test(`the example ${file} runs`, async () => {
+    const { code, stdout, stderr } = await exec(on(runtime, `examples/${file}`), { cwd: ROOT });
+    assert.deepEqual([code, stderr], [0, ""]);
+    assert.match(stdout, expected);
+  });
+}

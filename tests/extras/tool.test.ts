@@ -1,0 +1,108 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { subprocessTool } from "../../tool.ts";
+import { folder, ROOT } from "../support/files.ts";
+import { on, RUNTIME } from "../support/hosts.ts";
+import { assertHas, failure, nap, sh } from "../support/processes.ts";
+
+const tool = subprocessTool();
+
+test("each outcome has its status and exit code", async () => {
+  assert.deepEqual(await tool.execute({ command: "echo hi" }), {
+    status: "success",
+    stdout: "hi\n",
+    stderr: "",
+    exit_code: 0,
+  });
+  const cases = [
+    [{ command: sh("exit 3") }, "success", 3],
+    [{ command: sh("kill -KILL $$") }, "success", 137],
+    [{ command: nap().argv, timeout_seconds: 0.05 }, "timeout", null],
+    [{ command: "no-such-program" }, "not_found", 127],
+    [{ command: "true", cwd: "/no/such" }, "not_found", 127],
+    [{ command: "/" }, "runtime_error", null],
+    [{ command: "true", shell: false, env: {}, cwd: null, timeout_seconds: "5" }, "success", 0],
+  ];
+  for (const [input, status, exit_code] of cases) {
+    assertHas(await tool.execute(input), { status, exit_code }, JSON.stringify(input));
+  }
+});
+
+test("bad input never throws, and the model is told what to change", async () => {
+  const cases = [
+    [undefined, /object with a command/],
+    [{}, /command is empty/],
+    [{ command: 5 }, /string or an array/],
+    [{ command: "a | b" }, /no shell is available/],
+    [{ command: "true", shell: true }, /shell is not allowed/],
+    [{ command: "true", env: { LD_PRELOAD: "x" } }, /"LD_PRELOAD" is not allowed/],
+    [{ command: "true", timeout_seconds: -1 }, /timeout_seconds/],
+    [{ command: "true", policy: {} }, /Unknown option "policy"/],
+  ];
+  for (const [input, message] of cases) {
+    const output = await tool.execute(input);
+    assertHas(output, { status: "runtime_error", exit_code: null });
+    assert.match(output.error, message);
+  }
+  assert.equal((await tool.execute({ command: "true" }, { signal: AbortSignal.abort() })).status, "runtime_error");
+});
+
+test("by default the environment is minimal, and the schema offers neither shell nor env", async () => {
+  const { stdout } = await tool.execute({ command: "env" });
+  const names = stdout.trim().split("\n").map((line) => line.split("=")[0]);
+  assert.deepEqual(names.filter((name) => !/^(PATH|HOME|USER|LANG|LC_ALL|TZ|TMPDIR|RUNLEASH_RUN)$/.test(name)), []);
+  assert.deepEqual(Object.keys(tool.inputSchema.properties), ["command", "cwd", "timeout_seconds"]);
+  assert.equal(tool.inputSchema.properties.timeout_seconds.maximum, 120);
+});
+
+test("only the host's options widen it", async () => {
+  const cwd = folder({ "sub/x": "" });
+  const wide = subprocessTool({ allowShell: true, allowEnv: ["A"], cwd, timeout: "1h", secrets: ["s3cret"] });
+  assert.equal(
+    (await wide.execute({ command: "echo $A s3cret; pwd", shell: true, env: { A: "1" }, cwd: "sub" })).stdout,
+    `1 ***\n${cwd}/sub\n`,
+  );
+  assert.equal((await wide.execute({ command: "true", env: { B: "1" } })).status, "runtime_error");
+  assert.deepEqual(Object.keys(wide.inputSchema.properties.env.properties), ["A"]);
+  const capped = subprocessTool({ timeout: 50 });
+  assert.equal((await capped.execute({ command: nap().argv, timeout_seconds: 3600 })).status, "timeout");
+  assert.throws(() => subprocessTool({ allowShel: true }), /allowShel/);
+});
+
+test("long output keeps both ends as plain text with the gap marked, and a stall is explained", async () => {
+  const { stdout, truncated } = await tool.execute({ command: sh("printf '\\033[1mfirst\\033[0m\\n'; seq 100000") });
+  assert.match(stdout, new RegExp(`^first\n1\n[^]*\n\\[… ${truncated.stdout} bytes omitted …\\]\n[^]*\n100000\n$`));
+  assert.equal(truncated.stdout, 588_895 + 14 - 32 * 1024);
+  assert.equal((await tool.execute({ command: sh("read x </dev/tty") })).stall.code, "needs-terminal");
+});
+
+test("over MCP, with the official client: a result, a timeout, a flood, a refusal and a cancellation", async () => {
+  const [command, ...args] = on(RUNTIME, `${ROOT}/examples/mcp-server.mjs`).filter((arg) => arg !== "--no-config");
+  const client = new Client({ name: "test", version: "1.0.0" });
+  await client.connect(new StdioClientTransport({ command, args: [...args, "echo", "sleep", "seq"], cwd: ROOT }));
+  try {
+    const { tools: [{ name, inputSchema }] } = await client.listTools();
+    assert.deepEqual(inputSchema, tool.inputSchema);
+    const call = async (input, options) =>
+      (await client.callTool({ name, arguments: input }, undefined, options)).structuredContent;
+    assertHas(await call({ command: "echo hi" }), { status: "success", stdout: "hi\n", exit_code: 0 });
+    assert.equal((await call({ command: nap().argv, timeout_seconds: 0.05 })).status, "timeout");
+    const flood = await call({ command: "seq 5000000" });
+    assert.ok(flood.stdout.endsWith("5000000\n") && flood.stdout.length < 33_000);
+    assertHas(await call({ command: "true" }), {
+      status: "runtime_error",
+      error: "The policy does not allow this executable",
+    });
+
+    const [sleeper, controller] = [nap(), new AbortController()];
+    const cancelled = failure(call({ command: sleeper.argv }, { signal: controller.signal }));
+    await sleeper.started();
+    controller.abort();
+    await cancelled;
+    await sleeper.gone();
+  } finally {
+    await client.close();
+  }
+});
