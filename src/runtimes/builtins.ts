@@ -6,11 +6,26 @@ export const fs: typeof Fs = process.getBuiltinModule("node:fs");
 /** Linux's flag for a descriptor that names a file without opening it. */
 export const O_PATH = 0o10000000;
 
+export function soon(callback: () => void): void {
+  setImmediate(callback);
+}
+
 export function orNull<T>(look: () => T): T | null {
   try {
     return look();
   } catch {
     return null;
+  }
+}
+
+/** For a call that usually fails: most of what an error costs is its stack. */
+export function withoutStack<T>(call: () => T): T {
+  const limit = Error.stackTraceLimit;
+  Reflect.set(Error, "stackTraceLimit", 0);
+  try {
+    return call();
+  } finally {
+    Reflect.set(Error, "stackTraceLimit", limit);
   }
 }
 

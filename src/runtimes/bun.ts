@@ -1,13 +1,12 @@
 import type { ByteSink, ByteSource, Environment, Exit, Signal, SpawnedProcess, SpawnRequest } from "../core/backend.ts";
 import { codeOf } from "../core/fault.ts";
 import { ignore } from "../core/promises.ts";
-import { toSource } from "../core/supervise/sources.ts";
+import { pullSource } from "../core/supervise/sources.ts";
 import type { Helper } from "../core/system.ts";
-import { closeQuietly } from "./builtins.ts";
+import { closeQuietly, soon } from "./builtins.ts";
 import { PipeSlots } from "./pipe-slots.ts";
 import { withRealPipes } from "./real-pipes.ts";
 import { type Runtime, toolRequest } from "./runtime.ts";
-import { soon } from "./system.ts";
 
 interface FileSink {
   write(chunk: Uint8Array): unknown;
@@ -55,8 +54,8 @@ function spawnNative(request: SpawnRequest): SpawnedProcess {
     pid: child.pid,
     stdin: stdio[0] === "pipe" ? sinkOf(child) : undefined,
     // Output is buffered without bound until it has a reader, so it gets one at once.
-    stdout: stdio[1] === "pipe" ? toSource(child.stdout, soon) : undefined,
-    stderr: stdio[2] === "pipe" ? toSource(child.stderr, soon) : undefined,
+    stdout: stdio[1] === "pipe" ? sourceOf(child.stdout) : undefined,
+    stderr: stdio[2] === "pipe" ? sourceOf(child.stderr) : undefined,
     exited: child.exited.then(() => exitOf(child)),
     kill: (signal) => child.kill(signal),
     unref: () => child.unref(),
@@ -65,6 +64,19 @@ function spawnNative(request: SpawnRequest): SpawnedProcess {
 
 function exitOf({ exitCode, signalCode }: Subprocess): Exit {
   return { code: exitCode, signal: typeof signalCode === "number" ? `SIG${signalCode}` : signalCode };
+}
+
+/** Each chunk has a buffer of its own. Freeing that at once, not at the next collection, keeps a flood's memory flat. */
+function sourceOf(stream: ReadableStream<Uint8Array>): ByteSource {
+  const reader = stream.getReader();
+  let last: Uint8Array | undefined;
+  const read = async (): Promise<Uint8Array | undefined> => {
+    if (last && last.length === last.buffer.byteLength) {
+      (last.buffer as unknown as { transfer(size: 0): void }).transfer(0);
+    }
+    return last = (await reader.read()).value;
+  };
+  return pullSource(read, reader, soon);
 }
 
 function sinkOf(child: Subprocess): ByteSink {
@@ -88,6 +100,6 @@ function startHelper(argv: readonly string[], env: Environment): Helper {
 }
 
 function readFrom(fd: number): ByteSource {
-  const source = toSource(Bun.file(fd).stream(), soon);
+  const source = sourceOf(Bun.file(fd).stream());
   return { pump: (accept) => source.pump(accept).finally(() => closeQuietly(fd)), cancel: source.cancel };
 }

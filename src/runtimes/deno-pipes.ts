@@ -1,5 +1,4 @@
 import type { ByteSink, SpawnedProcess, SpawnRequest } from "../core/backend.ts";
-import { ignore } from "../core/promises.ts";
 import { closeQuietly, fs, O_PATH, orNull } from "./builtins.ts";
 import { toolRequest } from "./runtime.ts";
 
@@ -44,7 +43,7 @@ export function spawnWithLentPipes(request: SpawnRequest, spawn: Spawn, spawnNat
   } finally {
     for (const fd of [input, output, child && input !== null ? null : slot]) if (fd !== null) closeQuietly(fd);
     if (!child || input === null) lender.stdin?.abort();
-    if (!child || output === null) (lender.stdout as ReadableStream | undefined)?.cancel().catch(ignore);
+    if (!child || output === null) void lender.stdout?.cancel();
   }
 }
 

@@ -1,28 +1,23 @@
-import type { ByteSink, Environment, Exit, SpawnedProcess, SpawnRequest, Stdio } from "../core/backend.ts";
+import type { ByteSink, ByteSource, Environment, Exit, SpawnedProcess, SpawnRequest, Stdio } from "../core/backend.ts";
 import { codeOf, messageOf } from "../core/fault.ts";
 import { ignore } from "../core/promises.ts";
+import { pullSource } from "../core/supervise/sources.ts";
 import type { Helper } from "../core/system.ts";
-import { closeQuietly, fs, orNull, systemError } from "./builtins.ts";
+import { closeQuietly, fs, orNull, soon, systemError } from "./builtins.ts";
 import { deno, type DenoChild } from "./deno-globals.ts";
 import { environment, lacks, variable } from "./deno-permissions.ts";
 import { spawnWithLentPipes } from "./deno-pipes.ts";
-import { SessionShortcut } from "./deno-sessions.ts";
+import { withSetsid } from "./deno-sessions.ts";
 import { retryIfBusy, writeFile } from "./files.ts";
 import { PipeSlots } from "./pipe-slots.ts";
 import { type Runtime, toolRequest } from "./runtime.ts";
 
+const READ_BYTES = 64 * 1024;
+const MOST_SPARE_BUFFERS = 64;
+
 export function denoRuntime(): Runtime {
   const slots = new PipeSlots(spawnNative);
-  const shortcut = new SessionShortcut();
-  const spawnInSession = (request: SpawnRequest): SpawnedProcess => {
-    const setsid = request.detached ? shortcut.for(request.file) : undefined;
-    if (setsid) {
-      return spawnNative({ ...request, file: setsid, args: [request.file, ...request.args], detached: false });
-    }
-    const child = spawnNative(request);
-    if (request.detached) shortcut.prove(request.file);
-    return child;
-  };
+  const spawnInSession = withSetsid(spawnNative);
   const backend = {
     local: true,
     spawn: (request: SpawnRequest) =>
@@ -59,8 +54,8 @@ function spawnNative(request: SpawnRequest): SpawnedProcess {
   return {
     pid: child.pid,
     stdin: stdin === "piped" ? sinkOf(child) : undefined,
-    stdout: stdout === "piped" ? child.stdout : undefined,
-    stderr: stderr === "piped" ? child.stderr : undefined,
+    stdout: stdout === "piped" ? sourceOf(child.stdout) : undefined,
+    stderr: stderr === "piped" ? sourceOf(child.stderr) : undefined,
     exited: child.status.then(({ code, signal }) => ({ code: signal ? null : code, signal }), exitByUnnamedSignal),
     kill: (signal) => child.kill(signal),
     unref: () => child.unref(),
@@ -91,6 +86,21 @@ function exitByUnnamedSignal(error: unknown): Exit {
   const [, number] = /Invalid signal: (\d+)/.exec(messageOf(error)) ?? [];
   if (number === undefined) throw error;
   return { code: null, signal: `SIG${number}` };
+}
+
+/** Deno would allocate 64 KiB for each chunk, however small, so it is lent a buffer instead. */
+const spareBuffers: ArrayBuffer[] = [];
+
+function sourceOf(stream: ReadableStream<Uint8Array>): ByteSource {
+  const reader = stream.getReader({ mode: "byob" });
+  let buffer = spareBuffers.pop() ?? new ArrayBuffer(READ_BYTES);
+  const read = async (): Promise<Uint8Array | undefined> => {
+    const { done, value } = await reader.read(new Uint8Array(buffer));
+    if (value) buffer = value.buffer;
+    if (done && value && spareBuffers.length < MOST_SPARE_BUFFERS) spareBuffers.push(buffer);
+    return done ? undefined : value;
+  };
+  return pullSource(read, reader, soon);
 }
 
 function sinkOf(child: DenoChild): ByteSink {

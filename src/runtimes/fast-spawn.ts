@@ -8,10 +8,10 @@ import { SpawnHelper } from "./spawn-helper.ts";
 /** `always` or `never`. By default the helper is used once direct spawns are seen to be slow. */
 export const HELPER_SWITCH = "RUNLEASH_SPAWN_HELPER";
 
-const SLOW_MS = 3;
+const SLOW_MS = 2;
 const SLOW_IN_A_ROW = 2;
 /** In a smaller host, a slow spawn means a busy machine, and a helper would be no faster. */
-const LARGE_HOST_BYTES = 192 * 2 ** 20;
+const LARGE_HOST_BYTES = 128 * 2 ** 20;
 const MOST_HELPERS = 8;
 const INHERITED_TRAITS = /^(Uid|Gid|Groups|Cap\w+|NoNewPrivs|Seccomp|Cpus_allowed):.*/gm;
 
@@ -36,7 +36,6 @@ export function withSpawnHelper(spawnDirectly: Runtime["spawnNative"]): Runtime[
   function dismiss(): void {
     helper?.retire();
     helper = helperTraits = null;
-    slowInARow = 0;
   }
 
   function spawnAndTime(request: SpawnRequest): SpawnedProcess | Promise<SpawnedProcess> {

@@ -3,13 +3,13 @@ import { codeOf } from "../core/fault.ts";
 import type { FileFacts } from "../core/system.ts";
 import { closeQuietly, fs, orNull } from "./builtins.ts";
 
-const NO_THROW = { throwIfNoEntry: false } as const;
 const RETRY_MS = 1;
 let scratch: Buffer | undefined;
 
 /** `mayAsk`: the host may ask the system about its own rights to a file. */
 export function inspect(path: string, mayAsk: () => boolean): FileFacts | null {
-  const stats = orNull(() => fs.statSync(path, NO_THROW));
+  // Most candidates on a PATH are missing, and this is the one way to ask that makes no error on any runtime.
+  const stats = fs.existsSync(path) && orNull(() => fs.statSync(path));
   if (!stats) return null;
   const isFile = stats.isFile();
   const bits = stats.mode & 0o111;

@@ -1,4 +1,3 @@
-import { Buffer } from "node:buffer";
 import type { ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
 import type { ByteSource, Environment, Exit, SpawnedProcess, SpawnRequest } from "../core/backend.ts";
@@ -7,6 +6,7 @@ import { defer, ignore } from "../core/promises.ts";
 import type { Helper } from "../core/system.ts";
 import { closeQuietly, fs } from "./builtins.ts";
 import { withSpawnHelper } from "./fast-spawn.ts";
+import { readBuffer } from "./late-reader.ts";
 import { sinkOf, sourceOf } from "./node-streams.ts";
 import { PipeSlots } from "./pipe-slots.ts";
 import { withRealPipes } from "./real-pipes.ts";
@@ -81,15 +81,12 @@ function startHelper([file = "", ...args]: readonly string[], env: Environment):
   return { stdin: sinkOf((child.stdin as Socket).unref()), ended };
 }
 
-/** Chunks are borrowed, so all pipes can be read into one buffer, and a flood allocates nothing. */
-let readBuffer: Buffer | undefined;
-
 function readFrom(fd: number): ByteSource {
   let socket: Socket | undefined;
   return {
     pump(accept: (chunk: Uint8Array) => void | Promise<void>): Promise<void> {
       const ended = defer();
-      const buffer = readBuffer ??= Buffer.allocUnsafeSlow(64 * 1024);
+      const buffer = readBuffer();
       const callback = (count: number): boolean => {
         const pause = accept(buffer.subarray(0, count));
         void pause?.then(() => socket?.resume());

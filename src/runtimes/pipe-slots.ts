@@ -1,9 +1,8 @@
 import { codeOf } from "../core/fault.ts";
 import { defer, type Deferred } from "../core/promises.ts";
 import { toSource } from "../core/supervise/sources.ts";
-import { closeQuietly, fs, O_PATH } from "./builtins.ts";
+import { closeQuietly, fs, O_PATH, soon } from "./builtins.ts";
 import { type Runtime, toolRequest } from "./runtime.ts";
-import { soon } from "./system.ts";
 
 /** All that a POSIX shell can name. Others that the shell has are inherited, and not ours to touch. */
 const DESCRIPTORS = [3, 4, 5, 6, 7, 8, 9];

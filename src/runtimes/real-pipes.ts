@@ -1,5 +1,6 @@
 import type { ByteSource, SpawnBackend, SpawnedProcess, SpawnRequest } from "../core/backend.ts";
 import { closeQuietly, fs } from "./builtins.ts";
+import { lateReader } from "./late-reader.ts";
 import { descriptorSink } from "./node-streams.ts";
 import { openEnds, type PipeSlots } from "./pipe-slots.ts";
 import type { Runtime } from "./runtime.ts";
@@ -22,8 +23,8 @@ export function withRealPipes(
   slots: PipeSlots,
   readFrom: (fd: number) => ByteSource,
 ): SpawnBackend {
-  function sourceOf({ slot, hostEnd }: Pipe): ByteSource {
-    const source = readFrom(hostEnd);
+  function sourceOf({ slot, hostEnd }: Pipe, { exited }: SpawnedProcess): ByteSource {
+    const source = lateReader(hostEnd, exited, readFrom);
     let isCancelled = false;
     return {
       pump: (accept) =>
@@ -42,7 +43,7 @@ export function withRealPipes(
     const attached: { -readonly [Key in keyof SpawnedProcess]: SpawnedProcess[Key] } = { ...child };
     for (const pipe of pipes) {
       closeQuietly(pipe.childEnd);
-      if (pipe.name !== "stdin") attached[pipe.name] = sourceOf(pipe);
+      if (pipe.name !== "stdin") attached[pipe.name] = sourceOf(pipe, child);
       else {
         // Nothing tells when the last reader of an input has gone, so its slot is not used again.
         closeQuietly(pipe.slot);

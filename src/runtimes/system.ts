@@ -6,7 +6,7 @@ import { toSource } from "../core/supervise/sources.ts";
 import { within } from "../core/supervise/timer.ts";
 import type { Ability, Mailbox, System } from "../core/system.ts";
 import { ignore } from "../core/promises.ts";
-import { closeQuietly, fs, orNull } from "./builtins.ts";
+import { closeQuietly, fs, orNull, soon, withoutStack } from "./builtins.ts";
 import { inspect, openFile, readText, writeFile } from "./files.ts";
 import { type Runtime, toolRequest } from "./runtime.ts";
 import { exchange } from "./sockets.ts";
@@ -21,10 +21,6 @@ const clock: Clock = {
     return () => clearTimeout(timer);
   },
 };
-
-export function soon(callback: () => void): void {
-  setImmediate(callback);
-}
 
 /** The machine, over the built-ins that all three runtimes share. */
 export function createSystem(runtime: Runtime, startWorker: (system: System) => Mailbox): System {
@@ -71,7 +67,7 @@ export function createSystem(runtime: Runtime, startWorker: (system: System) => 
 
 function kill(target: number, signal: Signal | 0): boolean {
   try {
-    return process.kill(target, signal);
+    return withoutStack(() => process.kill(target, signal));
   } catch (error) {
     return codeOf(error) !== "ESRCH";
   }

@@ -3,18 +3,24 @@ import type { Mailbox, System } from "../core/system.ts";
 import { HELPER_SWITCH } from "./fast-spawn.ts";
 import { workerModule } from "./worker-code.ts";
 
-/** A blocked thread hears no events, so the worker reports even its own failure to load as a message. */
+/**
+ * A blocked thread hears no events, so the worker reports even its own failure to load as a message. Each message
+ * travels in a Map, where Deno does not look: it searches plain objects for ports, and a byte array byte by byte.
+ */
 function bootstrap(expression: string): string {
   return `
     const { port, bell } = process.getBuiltinModule("node:worker_threads").workerData;
     const send = (message, transfer) => {
-      port.postMessage(message, transfer);
+      port.postMessage(new Map([[0, message]]), transfer);
       Atomics.add(bell, 0, 1);
       Atomics.notify(bell, 0);
     };
     const crash = (error) => send({ type: "crash", message: String(error?.message ?? error) });
     process.on("uncaughtException", crash).on("unhandledRejection", crash);
-    (async () => port.on("message", (await (${expression})).start(send)))().catch(crash);
+    (async () => {
+      const handle = (await (${expression})).start(send);
+      port.on("message", (envelope) => handle(envelope.get(0)));
+    })().catch(crash);
   `;
 }
 
@@ -39,14 +45,14 @@ export function openMailbox({ expression, needsLoaders }: ReturnType<typeof work
   worker.on("error", ignore).unref();
   let received = 0;
   return {
-    post: (message) => port.postMessage(message),
+    post: (message) => port.postMessage(new Map([[0, message]])),
     receive(waitMs: number): unknown {
       if (
         Atomics.load(bell, 0) === received && (waitMs === 0 || Atomics.wait(bell, 0, received, waitMs) === "timed-out")
       ) return;
       const envelope = receiveMessageOnPort(port);
       if (envelope) received = received + 1 | 0;
-      return envelope?.message;
+      return (envelope?.message as Map<0, unknown> | undefined)?.get(0);
     },
     close(): void {
       port.close();

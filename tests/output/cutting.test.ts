@@ -14,6 +14,12 @@ function sample(random, most, encodings = Object.keys(ENCODED)) {
   return { encoding, text, bytes: encode(text, encoding) };
 }
 
+function all(batch) {
+  const lines = [];
+  while (!batch.isEmpty) lines.push(batch.take());
+  return lines;
+}
+
 function linesOf(text, splitOnCR) {
   const lines = text.split(splitOnCR ? /\r\n|\r|\n/ : /\r?\n/);
   return lines.at(-1) === "" ? lines.slice(0, -1) : lines;
@@ -25,8 +31,8 @@ test("property: lines are the same for any chunking, in any encoding, up to the 
     const rules = { encoding, splitOnCR: random.int(2) === 0, lineLimit: random.pick([Infinity, random.int(16)]) };
     const decoder = new LineDecoder(rules);
     const lines = [
-      ...random.chunks(bytes, random.pick([1, 5, 50])).flatMap((chunk) => decoder.write(chunk)),
-      ...decoder.end(),
+      ...random.chunks(bytes, random.pick([1, 5, 50])).flatMap((chunk) => all(decoder.write(chunk))),
+      ...all(decoder.end()),
     ];
     const expected = linesOf(text, rules.splitOnCR);
     const tooLong = expected.findIndex((line) => Buffer.byteLength(line) > rules.lineLimit);
@@ -39,7 +45,7 @@ test("property: broken bytes give the same lines for any chunking", () =>
       random.list(20, () => random.pick([10, 97, 0x80, 0xbf, 0xc3, 0xe2, 0xed, 0xef, 0xbb, 0xf0, 0xff])),
     );
     const decoder = new LineDecoder({ encoding: "utf-8", splitOnCR: false, lineLimit: Infinity });
-    const lines = [...random.chunks(bytes).flatMap((chunk) => decoder.write(chunk)), ...decoder.end()];
+    const lines = [...random.chunks(bytes).flatMap((chunk) => all(decoder.write(chunk))), ...all(decoder.end())];
     assert.deepEqual(lines, linesOf(new TextDecoder().decode(bytes), false));
   }));
 

@@ -58,15 +58,6 @@ test("a start failure names its real cause", async () => {
   }
 });
 
-test("a program that has run before and is now broken is still a start failure", async () => {
-  const cwd = folder();
-  fs.symlinkSync("/bin/sh", `${cwd}/interpreter`);
-  fs.writeFileSync(`${cwd}/tool`, `#!${cwd}/interpreter\necho ran`, { mode: 0o755 });
-  for (let round = 0; round < 2; round++) assert.equal(await text("./tool", { cwd }), "ran");
-  fs.rmSync(`${cwd}/interpreter`);
-  assert.equal((await faultOf("./tool", { cwd })).code, "bad-interpreter");
-});
-
 test("an executable text file with no shebang runs under sh", async () => {
   const cwd = folder({ bare: 'echo "bare $1"' });
   fs.chmodSync(`${cwd}/bare`, 0o755);
@@ -105,4 +96,23 @@ test("a host whose own folder is gone gets cwd-not-found, and can still run else
     fs.rmdirSync(${JSON.stringify(gone)});
     say([(await rl.run("true", { check: false })).fault.code, await rl.text("pwd", { cwd: "/", policy: { allow: ["pwd"] } })]);`);
   assert.deepEqual(answers, ["cwd-not-found", "/"]);
+});
+
+test("a large host, which may spawn another way, gets the same sessions and start failures", async () => {
+  const cwd = folder();
+  fs.symlinkSync("/bin/sh", `${cwd}/interpreter`);
+  fs.writeFileSync(`${cwd}/tool`, `#!${cwd}/interpreter\nps -o sid= -p $$`, { mode: 0o755 });
+  const answers = await inHost(
+    `
+    globalThis.ballast = Array.from({ length: 6 }, () => new Uint8Array(2 ** 26).fill(1));
+    const answers = new Set();
+    for (let round = 0; round < 15; round++) {
+      const { pid, stdout } = await rl.run("./tool");
+      answers.add(pid === Number(stdout)).add((await (await rl.start("sleep 30")).stop()).signal);
+    }
+    fs.rmSync("interpreter");
+    say([...answers, (await rl.run("./tool", { check: false })).fault.code]);`,
+    { cwd },
+  );
+  assert.deepEqual(answers, [true, "SIGTERM", "bad-interpreter"]);
 });

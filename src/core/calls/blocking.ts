@@ -1,12 +1,13 @@
 import type { StreamName } from "../backend.ts";
 import { type Interruption, STOPPED } from "../fault.ts";
+import { type Batch, NO_ITEMS } from "../output/feed.ts";
 import { lineBatches, type LineSource, type SourcedLine, streamsOf } from "../output/line-batches.ts";
 import type { Observer } from "../output/observer.ts";
 import { Watchers } from "../output/watchers.ts";
 import { Report } from "../report/report.ts";
 import type { AnyResult } from "../report/result.ts";
 import type { Outcome } from "../supervise/outcome.ts";
-import { STREAMS } from "../supervise/plumbing.ts";
+import { type Kept, STREAMS } from "../supervise/plumbing.ts";
 import { type Call, check, clearForLaunch, type Context, planCall } from "./job.ts";
 import { LAST_LINES_MS, planLines, wasCutShort } from "./lines.ts";
 import { type Inbox, WorkerClient } from "./worker-client.ts";
@@ -104,7 +105,8 @@ class BlockingJob {
     return this.report;
   }
 
-  #conclude(outcome: Outcome): void {
+  #conclude(sent: Outcome<Kept>): void {
+    const outcome = { ...sent, stdout: () => sent.stdout, stderr: () => sent.stderr };
     const interruption = this.#refusal ?? outcome.interruption;
     const report = this.report = new Report(this.#call.plan, { ...outcome, interruption }, this.#watchers.failures);
     void this.#watchers.ended(() => report.result);
@@ -115,8 +117,7 @@ class BlockingJob {
 export class LinesSync implements IterableIterator<string | SourcedLine> {
   readonly #call: Call & { readonly source: LineSource };
   #job: BlockingJob | undefined;
-  #lines: readonly (string | SourcedLine)[] = [];
-  #index = 0;
+  #lines: Batch<string | SourcedLine> = NO_ITEMS;
   #isDone = false;
 
   constructor(context: Context, command: unknown, options: unknown) {
@@ -130,10 +131,10 @@ export class LinesSync implements IterableIterator<string | SourcedLine> {
   next(): IteratorResult<string | SourcedLine, undefined> {
     while (!this.#isDone) {
       const job = this.#job ??= this.#start();
-      if (this.#index < this.#lines.length && !job.isTooLate()) {
-        return { value: this.#lines[this.#index++] as string | SourcedLine, done: false };
+      if (!this.#lines.isEmpty && !job.isTooLate()) {
+        return { value: this.#lines.take(), done: false };
       }
-      [this.#lines, this.#index] = [[], 0];
+      this.#lines = NO_ITEMS;
       this.#isDone = job.report !== undefined;
       if (job.report) check(job.report, this.#call);
       else job.step();
@@ -158,7 +159,7 @@ export class LinesSync implements IterableIterator<string | SourcedLine> {
     const { source, plan } = this.#call;
     const job = new BlockingJob(this.#call);
     for (const stream of streamsOf(source)) {
-      const take = (lines: readonly (string | SourcedLine)[]): void => void (this.#lines = lines);
+      const take = (lines: Batch<string | SourcedLine>): void => void (this.#lines = lines);
       job.observers[stream].push(lineBatches(stream, source, plan, take, (reason) => job.interrupt(reason)));
     }
     job.start();

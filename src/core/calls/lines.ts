@@ -24,7 +24,7 @@ export function planLines(
 }
 
 /** Whether the run ended in a way that a loop must not be slow to hear of. */
-export function wasCutShort({ interruption }: Outcome): boolean {
+export function wasCutShort({ interruption }: Outcome<unknown>): boolean {
   return interruption?.status === "timeout" || interruption?.status === "aborted";
 }
 

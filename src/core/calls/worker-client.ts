@@ -7,7 +7,7 @@ export interface Inbox {
   readonly id: number;
   readonly events: RunEvent[];
   /** Set as soon as it arrives, ahead of the events that are still to be handled. */
-  outcome?: Outcome;
+  outcome?: Outcome<unknown>;
 }
 
 const PING_AFTER_MS = 1000;

@@ -4,6 +4,7 @@ import type { Launch } from "../plan/launch.ts";
 import type { DisableReason } from "../plan/options.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { Outcome } from "../supervise/outcome.ts";
+import type { Kept } from "../supervise/plumbing.ts";
 
 /** One run for the worker to supervise. Callbacks stay behind, so it is told only what they need to hear. */
 export interface Order {
@@ -28,7 +29,7 @@ export type RunEvent =
   | { readonly type: "chunk"; readonly stream: StreamName; readonly bytes: Uint8Array; readonly timeMs: number }
   | { readonly type: "end"; readonly stream: StreamName; readonly reason: DisableReason; readonly timeMs: number }
   | { readonly type: "tick"; readonly index: number }
-  | { readonly type: "done"; readonly outcome: Outcome };
+  | { readonly type: "done"; readonly outcome: Outcome<Kept> };
 
 export type Reply =
   | { readonly type: "event"; readonly id: number; readonly event: RunEvent }

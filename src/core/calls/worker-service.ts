@@ -47,8 +47,9 @@ class ServedRun {
     };
     this.#emit = emit;
     this.supervision = new Supervision(order.plan, host, deadlines);
-    this.finished = this.supervision.run(order.launch, { hooks, input: order.input }).then((outcome) => {
+    this.finished = this.supervision.run(order.launch, { hooks, input: order.input }).then((seen) => {
       deadlines.close();
+      const outcome = { ...seen, stdout: seen.stdout(), stderr: seen.stderr() };
       // Without a transfer, all of a store's buffer would be copied, however little of it is in use.
       const kept = [outcome.stdout, outcome.stderr].flatMap(({ head, tail }) => [head.buffer, tail.buffer]);
       emit({ type: "done", outcome }, [...new Set(kept)].filter((buffer) => buffer.byteLength > 0) as ArrayBuffer[]);

@@ -1,3 +1,5 @@
+import { Buffer } from "node:buffer";
+
 /** Encodings in which only the bytes before a given one can tell whether it starts a character. */
 const DOUBLE_BYTE = /^(gbk|gb18030|big5|euc-jp|euc-kr|shift_jis)$/;
 
@@ -8,13 +10,14 @@ export function isDoubleByte(encoding: string): boolean {
   return DOUBLE_BYTE.test(encoding);
 }
 
-const UTF8_AT_START = new TextDecoder();
-const UTF8_FURTHER_ON = new TextDecoder("utf-8", { ignoreBOM: true });
-
 /** Decodes whole characters. A byte order mark is dropped only `atStart` of the stream. */
 export function decode(bytes: Uint8Array, encoding: string, atStart: boolean): string {
   if (bytes.length === 0) return "";
-  if (encoding === "utf-8") return (atStart ? UTF8_AT_START : UTF8_FURTHER_ON).decode(bytes);
+  if (encoding === "utf-8") {
+    // For one large piece, this is faster than a TextDecoder and needs less memory.
+    const text = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString();
+    return atStart && text.startsWith("\ufeff") ? text.slice(1) : text;
+  }
   // Streaming is the one mode in which every supported runtime decodes latin1 correctly.
   const decoder = new TextDecoder(encoding, { ignoreBOM: !atStart });
   return decoder.decode(bytes, { stream: true }) + decoder.decode();

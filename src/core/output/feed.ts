@@ -1,5 +1,14 @@
 import { defer, type Deferred } from "../promises.ts";
 
+/** Items that came together. */
+export interface Batch<T> {
+  readonly isEmpty: boolean;
+  /** Only while it is not empty. */
+  take(): T;
+}
+
+export const NO_ITEMS: Batch<never> = { isEmpty: true, take: () => undefined as never };
+
 /** What a feed's owner does when the loop over it ends. */
 export interface FeedHooks {
   /** Called when the loop asks for its first item. */
@@ -18,9 +27,8 @@ const DONE: IteratorReturnResult<undefined> = Object.freeze({ value: undefined, 
 /** A queue that is filled in batches and read by `for await`. It is written by hand, at half a generator's cost. */
 export class Feed<T> implements AsyncIterableIterator<T> {
   readonly #hooks: FeedHooks;
-  #batch: readonly T[] = [];
-  #index = 0;
-  #queue: { readonly items: readonly T[]; readonly cost: number }[] = [];
+  #batch: Batch<T> = NO_ITEMS;
+  #queue: { readonly items: Batch<T>; readonly cost: number }[] = [];
   #queuedCost = 0;
   #room: Deferred | null = null;
   #news: Deferred | null = null;
@@ -35,8 +43,8 @@ export class Feed<T> implements AsyncIterableIterator<T> {
   }
 
   /** Gives a promise when the loop is behind, which resolves once it has caught up. */
-  push(items: readonly T[], bytes: number): void | Promise<void> {
-    if (items.length === 0 || this.#state === "done") return;
+  push(items: Batch<T>, bytes: number): void | Promise<void> {
+    if (items.isEmpty || this.#state === "done") return;
     const cost = Math.max(bytes, LEAST_BATCH_COST);
     this.#queue.push({ items, cost });
     this.#queuedCost += cost;
@@ -65,8 +73,8 @@ export class Feed<T> implements AsyncIterableIterator<T> {
   next(): Promise<IteratorResult<T, undefined>> {
     if (this.#refilling) return this.#refilling.then(() => this.next(), () => DONE);
     if (this.#isTooLate?.()) this.#discard();
-    if (this.#index < this.#batch.length) {
-      return Promise.resolve({ value: this.#batch[this.#index++] as T, done: false });
+    if (!this.#batch.isEmpty) {
+      return Promise.resolve({ value: this.#batch.take(), done: false });
     }
     return this.#refilling = this.#refill();
   }
@@ -100,12 +108,12 @@ export class Feed<T> implements AsyncIterableIterator<T> {
       if (batch) {
         this.#queuedCost -= batch.cost;
         if (this.#queuedCost < HIGH_WATER_BYTES) this.#makeRoom();
-        [this.#batch, this.#index] = [batch.items, 1];
-        return { value: batch.items[0] as T, done: false };
+        this.#batch = batch.items;
+        return { value: batch.items.take(), done: false };
       }
       if (this.#state === "done") return DONE;
       this.#state = "done";
-      this.#batch = [];
+      this.#batch = NO_ITEMS;
       await this.#hooks.finish?.();
       return DONE;
     } finally {
@@ -114,7 +122,7 @@ export class Feed<T> implements AsyncIterableIterator<T> {
   }
 
   #discard(): void {
-    this.#batch = [];
+    this.#batch = NO_ITEMS;
     this.#queue = [];
     this.#makeRoom();
   }

@@ -1,6 +1,7 @@
 import type { StreamName } from "../backend.ts";
 import type { Interruption } from "../fault.ts";
-import { LineDecoder, type LineRules, lineTooLong } from "./line-decoder.ts";
+import type { Batch } from "./feed.ts";
+import { type LineBatch, LineDecoder, type LineRules, lineTooLong } from "./line-decoder.ts";
 import type { Observer } from "./observer.ts";
 
 /** Which output to read. `"all"` is both streams, in the order of arrival. */
@@ -22,7 +23,7 @@ export function streamsOf(source: LineSource): StreamName[] {
 }
 
 /** Takes the lines of one chunk, and that chunk's size. */
-export type BatchTaker = (lines: readonly (string | SourcedLine)[], bytes: number) => void | Promise<void>;
+export type BatchTaker = (lines: Batch<string | SourcedLine>, bytes: number) => void | Promise<void>;
 
 /** Observes one of a source's streams, and hands on its lines chunk by chunk. */
 export function lineBatches(
@@ -33,9 +34,9 @@ export function lineBatches(
   interrupt: (reason: Interruption) => void,
 ): Observer {
   const decoder = new LineDecoder(rules, rules.atStart);
-  const pass = (lines: string[], bytes: number): void | Promise<void> => {
+  const pass = (lines: LineBatch, bytes: number): void | Promise<void> => {
     if (decoder.overflowed) interrupt(lineTooLong(stream, rules));
-    return take(source === "all" ? lines.map((line) => ({ source: stream, line })) : lines, bytes);
+    return take(source === "all" ? sourced(lines, stream) : lines, bytes);
   };
   let unfinishedBytes = 0;
   return {
@@ -43,9 +44,18 @@ export function lineBatches(
       const lines = decoder.write(chunk);
       // A long line weighs as much as all the chunks that it came in.
       const bytes = unfinishedBytes + chunk.length;
-      unfinishedBytes = lines.length === 0 ? bytes : 0;
+      unfinishedBytes = lines.isEmpty ? bytes : 0;
       return pass(lines, bytes);
     },
     end: () => void pass(decoder.end(), 0),
+  };
+}
+
+function sourced(lines: LineBatch, source: StreamName): Batch<SourcedLine> {
+  return {
+    get isEmpty(): boolean {
+      return lines.isEmpty;
+    },
+    take: () => ({ source, line: lines.take() }),
   };
 }

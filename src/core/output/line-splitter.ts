@@ -2,7 +2,7 @@ import { Buffer } from "node:buffer";
 import { checkBoolean, checkFields } from "../plan/checks.ts";
 import { checkEncoding } from "../plan/settings.ts";
 import { parseSize, type Size } from "../plan/units.ts";
-import { LineDecoder } from "./line-decoder.ts";
+import { type LineBatch, LineDecoder } from "./line-decoder.ts";
 
 /** A line, or a fragment of one that is longer than the limit. */
 export interface LineRecord {
@@ -72,12 +72,12 @@ export class LineSplitter {
     return this.#recordsOf(this.#decoder.end(), 0);
   }
 
-  #recordsOf(lines: readonly string[], chunkTimeMs: number): LineRecord[] {
+  #recordsOf(lines: LineBatch, chunkTimeMs: number): LineRecord[] {
     const records: LineRecord[] = [];
-    for (const line of lines) {
+    while (!lines.isEmpty) {
       const timeMs = this.#lineTimeMs ?? chunkTimeMs;
       this.#lineTimeMs = null;
-      records.push({ text: this.#cut(line, timeMs, records), timeMs, complete: true });
+      records.push({ text: this.#cut(lines.take(), timeMs, records), timeMs, complete: true });
     }
     return records;
   }

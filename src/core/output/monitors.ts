@@ -5,6 +5,7 @@ import { checkEncoding } from "../plan/settings.ts";
 import { parseDuration } from "../plan/units.ts";
 import { ignore } from "../promises.ts";
 import { StreamDecoder } from "./characters.ts";
+import { BORROWERS } from "./watchers.ts";
 
 /** The part of a Node `Writable` that a monitor uses. */
 export interface NodeWritable {
@@ -59,7 +60,7 @@ export function textMonitor(sink: Sink<string>, options: TextMonitorOptions = {}
       const stamp = `[${((timestampBase + timeMs) / 1000).toFixed(timestampPrecision)}] `;
       return send((wasAtLineStart ? stamp : "") + text.slice(0, -1).replaceAll("\n", `\n${stamp}`) + text.slice(-1));
     };
-    return {
+    const monitor: OutputMonitor = {
       name: "textMonitor",
       fork,
       process: (chunk, timeMs) => write(decoder.write(chunk), timeMs),
@@ -69,6 +70,8 @@ export function textMonitor(sink: Sink<string>, options: TextMonitorOptions = {}
         return write(disableMarker ? rest + marker : rest, timeMs);
       },
     };
+    BORROWERS.add(monitor);
+    return monitor;
   };
   return fork();
 }

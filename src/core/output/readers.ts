@@ -1,7 +1,7 @@
 import type { StreamName } from "../backend.ts";
 import type { Interruption } from "../fault.ts";
 import { copyBytes } from "./bytes.ts";
-import { Feed } from "./feed.ts";
+import { type Batch, Feed } from "./feed.ts";
 import { type BatchTaker, lineBatches, type LineSource, type SourcedLine, streamsOf } from "./line-batches.ts";
 import type { LineRules } from "./line-decoder.ts";
 import { type Follower, type Replay, SLICE_BYTES } from "./replay.ts";
@@ -12,6 +12,17 @@ export type From = "start" | "oldest" | "now";
 function missedOutput(stream: StreamName, dropped: number): Error {
   const remedy = 'attach the reader sooner, raise outputLimit, or read lines with from: "oldest"';
   return new RangeError(`${dropped} bytes of ${stream} were dropped before this reader came: ${remedy}`);
+}
+
+function single<T>(item: T): Batch<T> {
+  const batch = {
+    isEmpty: false,
+    take(): T {
+      batch.isEmpty = true;
+      return item;
+    },
+  };
+  return batch;
 }
 
 /** A stream of the bytes from the first on. It attaches at its first read, so an untouched one holds nothing up. */
@@ -26,7 +37,7 @@ export function byteReader(replay: Replay, stream: StreamName): ReadableStream<U
         return feed.end();
       }
       const observer = {
-        write: (chunk: Uint8Array) => feed.push([copyBytes(chunk)], chunk.length),
+        write: (chunk: Uint8Array) => feed.push(single(copyBytes(chunk)), chunk.length),
         end: () => feed.end(),
       };
       detach = replay.follow([{ stream, backlog, observer }]);
@@ -88,9 +99,11 @@ export function lineReader(
     const backlog = from === "now" ? store.last(SLICE_BYTES) : dropped > 0 ? tail : head;
     let isMidLine = from === "oldest" && dropped > 0;
     const take: BatchTaker = (lines, bytes) => {
-      const whole = isMidLine ? lines.slice(1) : lines;
-      isMidLine &&= lines.length === 0;
-      return from === "now" && isAttaching ? undefined : feed.push(whole, bytes);
+      if (isMidLine && !lines.isEmpty) {
+        lines.take();
+        isMidLine = false;
+      }
+      return from === "now" && isAttaching ? undefined : feed.push(lines, bytes);
     };
     const lines = lineBatches(
       stream,

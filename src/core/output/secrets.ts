@@ -1,12 +1,13 @@
 import { Buffer } from "node:buffer";
 import { concatBytes, copyBytes, NO_BYTES } from "./bytes.ts";
 import { decode, isDoubleByte } from "./characters.ts";
+import { Finder } from "./finder.ts";
 
 const MASK = "***";
 
 /** Replaces each run of bytes that secrets cover with one mask, the same however the stream is chunked. */
 export class Masker {
-  readonly #secrets: Buffer[];
+  readonly #finder: Finder;
   readonly #mask: Uint8Array;
   /** The bytes at the end of the last chunk that may begin a secret. */
   #held: Uint8Array = NO_BYTES;
@@ -19,54 +20,32 @@ export class Masker {
     const forms = [...texts].flatMap((text) =>
       encoding === "utf-8" ? [Buffer.from(text)] : [Buffer.from(text), encode(text, encoding)]
     );
-    this.#secrets = forms.filter((form) => form.length > 0);
+    this.#finder = new Finder(forms.filter((form) => form.length > 0));
     this.#mask = encode(MASK, encoding);
   }
 
   /** The masked form of as much as can be told yet. It may be a view of `chunk`. */
   write(chunk: Uint8Array): Uint8Array {
-    const bytes = concatBytes(this.#held, chunk);
-    const data = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-    return this.#release(data, Math.min(...this.#secrets.map((secret) => unfinishedStart(data, secret))));
+    const data = concatBytes(this.#held, chunk);
+    return this.#release(data, this.#finder.unfinishedStart(data));
   }
 
   end(): Uint8Array {
-    return this.#release(Buffer.from(this.#held), this.#held.length);
+    return this.#release(this.#held, this.#held.length);
   }
 
-  #release(data: Buffer, upTo: number): Uint8Array {
+  #release(data: Uint8Array, upTo: number): Uint8Array {
     const parts: Uint8Array[] = [];
     let maskedUpTo = this.#maskedUpTo;
-    const next = this.#secrets.map((secret) => data.indexOf(secret));
-    for (let first = earliest(next, upTo); first >= 0; first = earliest(next, upTo)) {
-      const [start, secret] = [next[first] as number, this.#secrets[first] as Buffer];
+    this.#finder.forEach(data, upTo, (start, end) => {
       if (start > maskedUpTo) parts.push(data.subarray(Math.max(0, maskedUpTo), start), this.#mask);
-      maskedUpTo = Math.max(maskedUpTo, start + secret.length);
-      next[first] = data.indexOf(secret, start + 1);
-    }
+      maskedUpTo = Math.max(maskedUpTo, end);
+    });
     const rest = data.subarray(Math.min(upTo, Math.max(0, maskedUpTo)), upTo);
     this.#held = upTo === data.length ? NO_BYTES : copyBytes(data.subarray(upTo));
     this.#maskedUpTo = Math.max(-1, maskedUpTo - upTo);
     return parts.length === 0 ? rest : Buffer.concat([...parts, rest]);
   }
-}
-
-/** Which of the positions is the lowest one below `bound`, or -1. */
-function earliest(positions: readonly number[], bound: number): number {
-  let first = -1;
-  for (let index = 0; index < positions.length; index++) {
-    const position = positions[index] as number;
-    if (position >= 0 && position < bound) [first, bound] = [index, position];
-  }
-  return first;
-}
-
-/** Where the data ends in the beginning of the secret, or else its length. */
-function unfinishedStart(data: Buffer, secret: Buffer): number {
-  const [firstByte = 0] = secret;
-  let at = data.indexOf(firstByte, Math.max(0, data.length - secret.length + 1));
-  while (at >= 0 && data.compare(secret, 0, data.length - at, at) !== 0) at = data.indexOf(firstByte, at + 1);
-  return at < 0 ? data.length : at;
 }
 
 export function maskText(text: string, secrets: readonly string[]): string {

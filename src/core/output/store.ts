@@ -84,7 +84,8 @@ export class OutputStore {
   #reserve(needed: number, used: number, limit: number): void {
     if (needed <= this.#buffer.length) return;
     // The system commits a large block only as it is written, so a wide step costs less than the copies it saves.
-    const step = this.#buffer.length >= 2 ** 20 ? 64 : 4;
+    // But it also puts off garbage collection, and a tail is mostly kept while its lines make plenty of garbage.
+    const step = this.#buffer.length >= 2 ** 20 && this.#headLimit > 0 ? 64 : 4;
     const grown = new Uint8Array(Math.min(limit, Math.max(needed, this.#buffer.length * step)));
     grown.set(this.#buffer.subarray(0, used));
     this.#buffer = grown;

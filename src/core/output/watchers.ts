@@ -5,7 +5,7 @@ import type { Plan } from "../plan/plan.ts";
 import type { Settings } from "../plan/settings.ts";
 import { ignore, isThenable } from "../promises.ts";
 import { copyBytes } from "./bytes.ts";
-import { LineDecoder, lineTooLong } from "./line-decoder.ts";
+import { type LineBatch, LineDecoder, lineTooLong } from "./line-decoder.ts";
 import { InTurn, type Observer } from "./observer.ts";
 import { maskText } from "./secrets.ts";
 
@@ -22,6 +22,9 @@ export interface MonitorFailure {
   /** The message of what it threw. */
   readonly message: string;
 }
+
+/** Monitors that are done with a chunk when `process` returns, and so need no copy of it. */
+export const BORROWERS: WeakSet<OutputMonitor> = new WeakSet();
 
 /** What the supervisor calls while a run lasts. */
 export interface Hooks {
@@ -158,7 +161,11 @@ function monitorObserver(given: OutputMonitor, guard: Guard): Observer {
     write(chunk: Uint8Array, timeMs: number): void | Promise<void> {
       if (isDisabled) return;
       lastTimeMs = timeMs;
-      const pending = guard.call("process", (bytes) => monitor.process(bytes, timeMs), copyBytes(chunk));
+      const pending = guard.call(
+        "process",
+        (bytes) => monitor.process(bytes, timeMs),
+        BORROWERS.has(monitor) ? chunk : copyBytes(chunk),
+      );
       return pending ? pending.then(afterChunk) : afterChunk();
     },
     end: disable,
@@ -173,12 +180,11 @@ function lineObserver(
   guard: Guard,
   overflow: () => void,
 ): Observer {
-  const deliver = (lines: readonly string[]): void | Promise<void> => {
+  const deliver = (lines: LineBatch): void | Promise<void> => {
     if (decoder.overflowed) overflow();
-    let next = 0;
     const untilPause = (): unknown => {
-      while (next < lines.length && !guard.isOff) {
-        const returned = callback(lines[next++] as string);
+      while (!lines.isEmpty && !guard.isOff) {
+        const returned = callback(lines.take());
         if (isThenable(returned)) return returned;
       }
     };
@@ -186,7 +192,7 @@ function lineObserver(
       for (; pause; pause = guard.call(hook, untilPause, undefined)) await pause;
     };
     let pause = guard.call(hook, untilPause, undefined);
-    while (!pause && next < lines.length && !guard.isOff) pause = guard.call(hook, untilPause, undefined);
+    while (!pause && !lines.isEmpty && !guard.isOff) pause = guard.call(hook, untilPause, undefined);
     return pause && goOn(pause);
   };
   return {

@@ -120,7 +120,7 @@ export class Report {
   }
 
   #stream(stream: StreamName): [string | Uint8Array, StreamReport] {
-    const { head, tail, bytes, dropped } = this.outcome[stream];
+    const { head, tail, bytes, dropped } = this.outcome[stream]();
     const { encoding } = this.#plan;
     const start = encoding === "bytes" ? head : decode(head, encoding, true);
     const report = Object.freeze({ bytes, dropped, gapAt: dropped > 0 ? start.length : null });

@@ -22,13 +22,15 @@ export function sessionHasNewcomers(session: number, system: System): boolean {
   if (!hasProc(system)) return false;
   const newest = Number(system.readText("/proc/loadavg", 128)?.split(" ")[4]);
   if (newest === session) return false;
+  const leaders = leadersBySystem.get(system);
+  const untried: number[] = [];
+  for (let pid = session + 1; pid <= newest && untried.length <= MOST_TRIED; pid++) {
+    if (!leaders?.has(pid)) untried.push(pid);
+  }
   const isNewer = (pid: number): boolean =>
     newest > session ? pid > session && pid <= newest : pid > session || pid <= newest;
-  const pids = newest > session && newest - session <= MOST_TRIED
-    ? Array.from({ length: newest - session }, (_, index) => session + 1 + index)
-    : (system.listDirectory("/proc") ?? []).map(Number).filter(isNewer);
-  const leaders = leadersBySystem.get(system);
-  return pids.some((pid) =>
-    !leaders?.has(pid) && system.inspect(`/proc/${pid}`) && readStat(pid, system)?.session === session
-  );
+  const pids = newest > session && untried.length <= MOST_TRIED
+    ? untried.filter((pid) => system.inspect(`/proc/${pid}`))
+    : (system.listDirectory("/proc") ?? []).map(Number).filter((pid) => isNewer(pid) && !leaders?.has(pid));
+  return pids.some((pid) => readStat(pid, system)?.session === session);
 }

@@ -7,8 +7,8 @@ import type { Kept } from "./plumbing.ts";
 /** What became of background jobs after a natural exit. */
 export type Leftovers = "none" | "stopped" | "kept";
 
-/** All that the supervisor saw of one run. It is plain data, so it can go to another thread. */
-export interface Outcome {
+/** All that the supervisor saw of one run. Apart from how it holds the output, it is plain data. */
+export interface Outcome<Output = () => Kept> {
   readonly pid: number | null;
   readonly exit: Exit | null;
   /** The first reason that we stepped in, or never started. */
@@ -18,8 +18,8 @@ export interface Outcome {
   readonly containment: Containment;
   readonly drainTimedOut: boolean;
   readonly durationMs: number;
-  readonly stdout: Kept;
-  readonly stderr: Kept;
+  readonly stdout: Output;
+  readonly stderr: Output;
   /** How each stream ended when we stepped in, before the child answered our signal. `null` after a good exit. */
   readonly lastWords: Readonly<Record<StreamName, Uint8Array>> | null;
 }

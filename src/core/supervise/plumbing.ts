@@ -161,11 +161,14 @@ export class Plumbing {
     return { stdout: copyBytes(stdout), stderr: copyBytes(stderr) };
   }
 
-  kept(stream: StreamName): Kept {
+  /** Unrolling a ring takes a copy, so that waits until someone looks. */
+  kept(stream: StreamName): () => Kept {
     const { store } = this[stream];
-    const { head, tail, dropped } = store.since(0);
     const passedOn = this.#plan[stream].keep === null ? this.#writers[stream]?.written ?? 0 : 0;
-    return { head, tail, bytes: store.seen, dropped: dropped - passedOn };
+    return () => {
+      const { head, tail, dropped } = store.since(0);
+      return { head, tail, bytes: store.seen, dropped: dropped - passedOn };
+    };
   }
 
   #routeOutput(stream: StreamName, { isLive = false }: Connections): Stdio {

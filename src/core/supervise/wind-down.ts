@@ -33,7 +33,9 @@ export class WindDown {
   async drain(): Promise<void> {
     const { plan, host, plumbing, reasons, custody, tree } = this.#run;
     const hasCompany = tree.mayHaveLeftovers();
-    if (plumbing.hasEnded && !hasCompany) return;
+    // Mostly, the end of the pipes is only a moment behind the exit.
+    if (!hasCompany && !plumbing.hasEnded) await new Promise<void>(host.system.soon);
+    if (!hasCompany && plumbing.hasEnded) return;
 
     const spares = plan.keepLeftovers || plan.containment === "process";
     if (spares) custody.release();

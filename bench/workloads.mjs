@@ -1,0 +1,121 @@
+import { PEERS } from "./contenders.mjs";
+
+const ALL = ["runleash", ...PEERS];
+const lines = (file, label) => ({
+  name: `1M lines, ${label}`,
+  job: "lines",
+  options: { file },
+  // These two keep all output, and take minutes or gigabytes for 200 MB of lines.
+  who: [...ALL.filter((who) => file !== "long" || (who !== "zx" && who !== "execa")), "callback", "linesSync"],
+  rows: [
+    { name: `1M lines by \`for await\`, ${label}`, target: "2x" },
+    { name: `1M lines by callback, ${label}`, ours: "callback", target: "4x" },
+    { name: `1M lines by \`linesSync\`, ${label}`, ours: "linesSync" },
+  ],
+});
+const growth = (kind, name) => ({
+  name: `Ten times the ${name}`,
+  job: "growth",
+  options: { kind },
+  who: ["1x", "10x"],
+  rows: [{ ours: "1x", against: ["10x"], target: "at most 10x" }],
+});
+
+/** A row is the time of the best of `against` (by default, the peers) over the time of `ours`. */
+export const WORKLOADS = [
+  lines("short", "short"),
+  lines("short-non-ascii", "short non-ASCII"),
+  lines("long", "long"),
+  {
+    name: "Short command",
+    job: "short",
+    options: {},
+    who: [...ALL, "native", "runSync"],
+    rows: [
+      { target: "0.9x (Deno 0.75x)" },
+      { name: "Short command, against execa, zx and dax", against: ["execa", "zx", "dax"], target: "1x" },
+      { name: "Short command, against the native call", against: ["native"] },
+      { name: "`runSync`, against our `run`", ours: "runSync", against: ["runleash"], target: "0.77x" },
+    ],
+  },
+  {
+    name: "Short command, 24 at once",
+    job: "short",
+    options: { atOnce: 24, runs: 600 },
+    who: [...ALL, "native"],
+    rows: [
+      { target: "0.9x (Deno 0.75x)" },
+      { name: "The same, against execa, zx and dax", against: ["execa", "zx", "dax"], target: "1x" },
+    ],
+  },
+  {
+    name: "Short command, host of 1 GiB",
+    job: "short",
+    options: { ballast: 1, runs: 100 },
+    who: [...ALL, "native"],
+    rows: [{ target: "5x on Node" }],
+  },
+  {
+    name: "60 MiB as text, ASCII",
+    job: "capture",
+    options: { file: "ascii" },
+    who: [...ALL, "native", "text monitor", "binary monitor", "masked"],
+    rows: [
+      { target: "1.2x (Deno 1x)" },
+      { name: "Its peak memory, against that peer's", figure: "peakMiB", target: "0.87x" },
+      {
+        name: "With `textMonitor`, against our plain capture",
+        ours: "text monitor",
+        against: ["runleash"],
+        target: "0.5x",
+      },
+      { name: "With `binaryMonitor`, against the same", ours: "binary monitor", against: ["runleash"], target: "0.5x" },
+      { name: "With three secrets, against the same", ours: "masked", against: ["runleash"], target: "0.5x" },
+    ],
+  },
+  {
+    name: "60 MiB as text, non-ASCII",
+    job: "capture",
+    options: { file: "non-ascii" },
+    who: [...ALL, "native"],
+    rows: [
+      { target: "1.2x (Deno 1x)" },
+      { name: "Its peak memory, against that peer's", figure: "peakMiB", target: "0.87x" },
+    ],
+  },
+  {
+    name: "3 GB flood, against the native drain",
+    job: "flood",
+    options: {},
+    who: ["runleash", "native"],
+    rows: [{ against: ["native"], target: "0.8x" }],
+  },
+  {
+    name: "1 GB through three stages, against `sh`",
+    job: "pipeline",
+    options: {},
+    who: ["runleash", "sh"],
+    rows: [{ against: ["sh"], target: "0.91x" }],
+  },
+  {
+    name: "Importing the npm build, against nano-spawn",
+    script: "import.mjs",
+    who: ALL,
+    rows: [{ against: ["nano-spawn"], target: "1x" }],
+  },
+  { name: "CLI start to exit", isWholeProcess: true, who: ["empty script", "npm build", "source"], rows: [] },
+  {
+    name: "Stopping a tree of 100, over stopping one process",
+    job: "stop",
+    options: {},
+    who: ["one process", "tree of 100"],
+    rows: [{ ours: "one process", against: ["tree of 100"], target: "under 10x" }],
+  },
+  { name: "500 runs aborted at once", job: "abort", options: { runs: 500 }, who: ["runleash"], rows: [] },
+  { name: "Noticing that a server is ready", job: "health", options: {}, who: ["runleash"], rows: [] },
+  growth("output", "output"),
+  growth("lines", "lines"),
+  growth("writes", "tiny writes"),
+  growth("reads", "`read()` calls"),
+  growth("runs", "concurrent runs"),
+];
