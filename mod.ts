@@ -17,8 +17,8 @@ import { listOf } from "./src/core/plan/checks.ts";
 import type { Trace } from "./src/core/plan/options.ts";
 import { joinCmd, joinPosix } from "./src/core/plan/quoting.ts";
 import { makeTracer, type TracerOptions } from "./src/core/report/tracer.ts";
-import type { HealthOptions } from "./src/extras/health-options.ts";
-import { awaitHealth, type Health } from "./src/extras/health.ts";
+import type { HealthOptions } from "./src/extras/health/options.ts";
+import { awaitHealth, type Health } from "./src/extras/health/wait.ts";
 import { host } from "./src/runtimes/host.ts";
 
 const windows = host.system.platform === "win32";
@@ -190,5 +190,5 @@ export type { Stall, StallCode } from "./src/core/report/stalls.ts";
 export type { EnvChanges, TracerOptions } from "./src/core/report/tracer.ts";
 export type { Termination } from "./src/core/supervise/escalation.ts";
 export type { Leftovers } from "./src/core/supervise/outcome.ts";
-export type { Protocol } from "./src/extras/targets.ts";
+export type { Protocol } from "./src/extras/health/targets.ts";
 export type { Health, HealthOptions };

@@ -41,4 +41,5 @@ await build({
   clean: true,
   dts: !process.argv.includes("--no-types"),
 });
-await build({ ...common, entry: { cli: "src/cli/main.ts" }, format: ["cjs"] });
+// The command line is read afresh at each start and makes no blocking call, so it is made small and gets no worker.
+await build({ ...common, entry: { cli: "src/cli/main.ts" }, format: ["cjs"], minify: true, esbuildPlugins: [] });

@@ -11,7 +11,7 @@ import {
 } from "../../mod.ts";
 import { show } from "../core/fault.ts";
 import { formatDuration, parseTimeout } from "../core/plan/units.ts";
-import { readHealthOptions } from "../extras/health-options.ts";
+import { readHealthOptions } from "../extras/health/options.ts";
 import { duration, readArguments, requireCommand, variables } from "./arguments.ts";
 import { SERVER_HELP } from "./help.ts";
 import { conclude, EXIT, isTerminal, notice, noticeOf, printJson, settle, STDERR, STDOUT, write } from "./terminal.ts";

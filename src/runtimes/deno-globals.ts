@@ -14,6 +14,7 @@ export interface DenoChild {
 export interface DenoApi {
   readonly Command: new (file: string, options: object) => { spawn(): DenoChild };
   readonly env: { toObject(): Record<string, string>; get(name: string): string | undefined };
+  readonly stdin: { isTerminal(): boolean };
   readonly stdout: { write(bytes: Uint8Array): Promise<number> };
   readonly stderr: { write(bytes: Uint8Array): Promise<number> };
   readonly permissions: { querySync(what: object): { readonly state: string; readonly partial?: boolean } };

@@ -24,7 +24,17 @@ export function denoRuntime(): Runtime {
       hasProc() ? spawnWithLentPipes(request, spawnInSession, spawnNative) : spawnInSession(request),
     openPipe: () => hasProc() ? slots.openPipe() : Promise.resolve(null),
   };
-  return { backend, spawnNative, startHelper, lacks, environment, variable, writeFile: writeWithoutBlocking };
+  const stdinIsTerminal = (): boolean => deno().stdin.isTerminal();
+  return {
+    backend,
+    spawnNative,
+    startHelper,
+    lacks,
+    environment,
+    variable,
+    stdinIsTerminal,
+    writeFile: writeWithoutBlocking,
+  };
 }
 
 function hasProc(): boolean {

@@ -19,7 +19,9 @@ export function nodeRuntime(isOwnWorker: boolean): Runtime {
   // behind its back, so by then the number could be any other file's. There, native pipes serve.
   const mayUseDescriptors = (): boolean => isOwnWorker || process.getBuiltinModule("node:worker_threads").isMainThread;
   const spawn: Runtime["spawnNative"] = (request) =>
-    mayUseDescriptors() ? withPipes.spawn(request) : spawnNative(request);
+    ![request.stdin, request.stdout, request.stderr].includes("pipe") || mayUseDescriptors()
+      ? withPipes.spawn(request)
+      : spawnNative(request);
   return { backend: { ...withPipes, spawn }, spawnNative, startHelper };
 }
 

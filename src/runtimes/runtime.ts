@@ -13,6 +13,7 @@ export interface Runtime {
   lacks?(ability: Ability | "user"): string | null;
   environment?(): Record<string, string> | null;
   variable?(name: string): string | undefined | null;
+  stdinIsTerminal?(): boolean;
   writeFile?(fd: number, bytes: Uint8Array): Promise<void>;
 }
 

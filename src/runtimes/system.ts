@@ -38,7 +38,7 @@ export function createSystem(runtime: Runtime, startWorker: (system: System) => 
     cwd: () => process.cwd(),
     environment: runtime.environment ?? (() => ({ ...process.env }) as Record<string, string>),
     variable: runtime.variable ?? ((name) => Object.hasOwn(process.env, name) ? process.env[name] : undefined),
-    stdinIsTerminal: () => process.getBuiltinModule("node:tty").isatty(0),
+    stdinIsTerminal: runtime.stdinIsTerminal ?? (() => process.getBuiltinModule("node:tty").isatty(0)),
     inspect: (path) => look(path, () => inspect(path, mayAsk)),
     realPath: (path) => look(path, () => fs.realpathSync.native(path)),
     readLink: (path) => look(path, () => fs.readlinkSync(path)),

@@ -8,12 +8,12 @@ export class Child {
   exit: Exit | null = null;
   /** The backend can tell no more of it, so it may or may not be running. */
   isLost = false;
-  readonly #process: SpawnedProcess;
+  readonly #spawned: SpawnedProcess;
 
-  constructor(process: SpawnedProcess, onLost: (error: unknown) => void) {
-    this.pid = process.pid;
-    this.#process = process;
-    this.ended = process.exited.then((exit) => void (this.exit = exit), (error: unknown) => {
+  constructor(spawned: SpawnedProcess, onLost: (error: unknown) => void) {
+    this.pid = spawned.pid;
+    this.#spawned = spawned;
+    this.ended = spawned.exited.then((exit) => void (this.exit = exit), (error: unknown) => {
       this.isLost = true;
       onLost(error);
     });
@@ -26,13 +26,13 @@ export class Child {
 
   kill(signal: Signal): void {
     try {
-      if (!this.exit) this.#process.kill(signal);
+      if (!this.exit) this.#spawned.kill(signal);
     } catch {
       // It has just exited, or may not be signalled. The wait that follows tells which.
     }
   }
 
   unref(): void {
-    this.#process.unref?.();
+    this.#spawned.unref?.();
   }
 }

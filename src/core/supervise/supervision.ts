@@ -120,7 +120,7 @@ export class Supervision implements Bound, ChannelOwner {
     const { stdin, stdout, stderr } = plumbing.route(wiring);
     const inputBytes = wiring.input instanceof Uint8Array ? wiring.input.length : undefined;
     const { detached } = custody;
-    let process: SpawnedProcess | null;
+    let spawned: SpawnedProcess | null;
     try {
       const request = {
         file,
@@ -136,19 +136,19 @@ export class Supervision implements Bound, ChannelOwner {
         verbatimArguments,
       };
       const spawning = host.backend.spawn(request);
-      process = "then" in spawning ? await this.#awaitSpawn(spawning) : spawning;
+      spawned = "then" in spawning ? await this.#awaitSpawn(spawning) : spawning;
     } catch (error) {
       if (codeOf(error) !== "ELOST") return this.interrupt(explainStartFailure(error, plan, launch, host));
       this.#take(custody, null);
       return this.#lose(error);
     }
-    if (!process) return;
+    if (!spawned) return;
 
-    const child = this.child = new Child(process, (error) => this.#lose(error));
+    const child = this.child = new Child(spawned, (error) => this.#lose(error));
     this.#take(custody, child);
-    plumbing.connect(process, wiring);
-    if (process.stdin) {
-      this.stdin = new Stdin(process.stdin, plan.inputLimit, host.system, (why) => this.interrupt(why));
+    plumbing.connect(spawned, wiring);
+    if (spawned.stdin) {
+      this.stdin = new Stdin(spawned.stdin, plan.inputLimit, host.system, (why) => this.interrupt(why));
     }
     if (wiring.input) void this.stdin?.feed(wiring.input);
     wiring.hooks.started(child.pid);
@@ -156,8 +156,8 @@ export class Supervision implements Bound, ChannelOwner {
 
   /** A backend that hangs must not hang the call. What it starts after we gave up is killed on arrival. */
   async #awaitSpawn(spawning: Promise<SpawnedProcess>): Promise<SpawnedProcess | null> {
-    const process = await Promise.race([spawning, this.reasons.any]);
-    if (process) return process;
+    const spawned = await Promise.race([spawning, this.reasons.any]);
+    if (spawned) return spawned;
     if (await within(this.#host.clock, this.#plan.killTimeout, spawning.catch(ignore))) return await spawning;
     this.#isSpawnOverdue = true;
     spawning.then((late) => new Child(late, ignore).kill("SIGKILL"), ignore);

@@ -1,5 +1,5 @@
-import { hasProc, type ProcessEntry, readProcessTable } from "../core/supervise/process-table.ts";
-import type { System } from "../core/system.ts";
+import { hasProc, type ProcessEntry, readProcessTable } from "../../core/supervise/process-table.ts";
+import type { System } from "../../core/system.ts";
 
 /** A listening TCP socket of this machine. */
 export interface Listener {

@@ -7,8 +7,8 @@ import {
   listOf,
   oneOf,
   wrong,
-} from "../core/plan/checks.ts";
-import { type Duration, parseTimeout } from "../core/plan/units.ts";
+} from "../../core/plan/checks.ts";
+import { type Duration, parseTimeout } from "../../core/plan/units.ts";
 import type { ProbeRules } from "./prober.ts";
 import type { Given, Protocol } from "./targets.ts";
 

@@ -1,5 +1,5 @@
-import { codeOf, messageOf } from "../core/fault.ts";
-import type { System } from "../core/system.ts";
+import { codeOf, messageOf } from "../../core/fault.ts";
+import type { System } from "../../core/system.ts";
 import { isLoopback } from "./printed-ports.ts";
 import type { Target } from "./targets.ts";
 

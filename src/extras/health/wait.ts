@@ -1,20 +1,20 @@
-import type { RunningProcess } from "../core/calls/api.ts";
-import { StreamDecoder } from "../core/output/characters.ts";
-import type { Cursor } from "../core/output/replay.ts";
-import { withMethods } from "../core/plan/checks.ts";
-import { formatDuration } from "../core/plan/units.ts";
-import { defer } from "../core/promises.ts";
+import type { RunningProcess } from "../../core/calls/api.ts";
+import { StreamDecoder } from "../../core/output/characters.ts";
+import type { Cursor } from "../../core/output/replay.ts";
+import { withMethods } from "../../core/plan/checks.ts";
+import { formatDuration } from "../../core/plan/units.ts";
+import { defer } from "../../core/promises.ts";
 import {
   CommandAbortedError,
   type CommandError,
   CommandFailedError,
   CommandTimeoutError,
-} from "../core/report/errors.ts";
-import { describeCommand, describeTail, TAIL_WINDOW } from "../core/report/message.ts";
-import type { AnyResult } from "../core/report/result.ts";
-import { Timer, within } from "../core/supervise/timer.ts";
-import type { System } from "../core/system.ts";
-import { readHealthOptions } from "./health-options.ts";
+} from "../../core/report/errors.ts";
+import { describeCommand, describeTail, TAIL_WINDOW } from "../../core/report/message.ts";
+import type { AnyResult } from "../../core/report/result.ts";
+import { Timer, within } from "../../core/supervise/timer.ts";
+import type { System } from "../../core/system.ts";
+import { readHealthOptions } from "./options.ts";
 import { type Listener, Listeners } from "./listeners.ts";
 import { isLoopback, PrintedPorts } from "./printed-ports.ts";
 import { authority, Prober } from "./prober.ts";
