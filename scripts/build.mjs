@@ -25,21 +25,19 @@ const inlineWorker = {
   },
 };
 
-const common = {
-  config: false,
-  target: "node20",
-  removeNodeProtocol: false,
-  splitting: false,
-  silent: true,
-  esbuildPlugins: [inlineWorker],
+/** The tool uses the library's own build, so that a host which imports both has one guardian and one worker. */
+const sharedLibrary = {
+  name: "shared-library",
+  setup: (builder) => builder.onResolve({ filter: /\/mod\.ts$/ }, () => ({ path: "runleash", external: true })),
 };
 
-await build({
-  ...common,
-  entry: { index: "mod.ts", tool: "tool.ts" },
-  format: ["esm", "cjs"],
-  clean: true,
-  dts: !process.argv.includes("--no-types"),
-});
+const common = { config: false, target: "node20", removeNodeProtocol: false, splitting: false, silent: true };
+const format = ["esm", "cjs"];
+
+await build({ ...common, entry: { index: "mod.ts" }, format, clean: true, esbuildPlugins: [inlineWorker] });
+await build({ ...common, entry: { tool: "tool.ts" }, format, esbuildPlugins: [sharedLibrary] });
 // The command line is read afresh at each start and makes no blocking call, so it is made small and gets no worker.
-await build({ ...common, entry: { cli: "src/cli/main.ts" }, format: ["cjs"], minify: true, esbuildPlugins: [] });
+await build({ ...common, entry: { cli: "src/cli/main.ts" }, format: ["cjs"], minify: true });
+if (!process.argv.includes("--no-types")) {
+  await build({ ...common, entry: { index: "mod.ts", tool: "tool.ts" }, format, dts: { only: true } });
+}

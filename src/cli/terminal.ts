@@ -76,7 +76,7 @@ export async function conclude(
   else if (result.leftovers === "stopped") {
     await notice("The command left background jobs, which were stopped; see --keep-leftovers");
   }
-  return code ?? (exitCodeOf(result, host.system) || (survived ? EXIT.failed : 0));
+  return code ?? (exitCodeOf(result) || (survived ? EXIT.failed : 0));
 }
 
 export function isTerminal(fd: number): boolean {

@@ -80,3 +80,12 @@ export interface Host {
   readonly backend: SpawnBackend;
   readonly clock: Clock;
 }
+
+/** Gives a function that makes something once for each system, when it is first asked for. */
+export function perSystem<T>(make: (system: System) => T): (system: System) => T {
+  const made = new WeakMap<System, T>();
+  return (system) => {
+    if (!made.has(system)) made.set(system, make(system));
+    return made.get(system) as T;
+  };
+}

@@ -5,7 +5,6 @@ import { maskText } from "../core/output/secrets.ts";
 import { checkBoolean, checkName, checkPath, isRecord, listOf, wrong } from "../core/plan/checks.ts";
 import { checkEncoding } from "../core/plan/settings.ts";
 import { formatDuration, parseTimeout } from "../core/plan/units.ts";
-import { host } from "../runtimes/host.ts";
 import { exitCodeOf } from "./exit-code.ts";
 import { type Allowance, readInput, schemaFor, type ToolInput, type ToolSchema } from "./tool-input.ts";
 
@@ -90,7 +89,7 @@ export function subprocessTool(options: ToolOptions = {}): SubprocessTool {
   const runner = createRunner({
     ...defaults,
     inheritEnv: defaults.inheritEnv ??
-      (host.system.platform === "win32" ? [...MINIMAL_ENV, ...WINDOWS_ENV] : MINIMAL_ENV),
+      (process.platform === "win32" ? [...MINIMAL_ENV, ...WINDOWS_ENV] : MINIMAL_ENV),
     outputLimit: typeof defaults.outputLimit === "object"
       ? { stdout: defaults.outputLimit.stdout ?? "32KiB", stderr: defaults.outputLimit.stderr ?? "32KiB" }
       : defaults.outputLimit ?? "32KiB",
@@ -158,7 +157,7 @@ function outputOf(result: RunResult, secrets: readonly string[], error?: string)
       : "runtime_error",
     stdout: textOf("stdout"),
     stderr: textOf("stderr"),
-    exit_code: isComplete ? exitCodeOf(result, host.system) : isMissing ? 127 : null,
+    exit_code: isComplete ? exitCodeOf(result) : isMissing ? 127 : null,
     ...!isComplete && error !== undefined && { error },
     ...stdout.dropped + stderr.dropped > 0 && { truncated: { stdout: stdout.dropped, stderr: stderr.dropped } },
     ...result.stall && { stall: result.stall },

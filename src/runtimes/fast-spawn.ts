@@ -1,6 +1,7 @@
 import type { SpawnedProcess, SpawnRequest } from "../core/backend.ts";
 import { MARKER } from "../core/plan/environment.ts";
 import { fs, orNull } from "./builtins.ts";
+import { clock } from "./clock.ts";
 import { readText } from "./files.ts";
 import type { Runtime } from "./runtime.ts";
 import { SpawnHelper } from "./spawn-helper.ts";
@@ -28,7 +29,7 @@ export function withSpawnHelper(spawnDirectly: Runtime["spawnNative"]): Runtime[
   let slowInARow = 0;
 
   function engage(): void {
-    if (helpersStarted++ >= MOST_HELPERS) return;
+    if (helpersStarted++ >= MOST_HELPERS || !isPlainNodeOnLinux()) return;
     const started = helper = orNull(() => new SpawnHelper());
     void started?.ready.then((isReady) => helperTraits = isReady && started.pid ? traitsOf(started.pid).traits : null);
   }
@@ -39,9 +40,9 @@ export function withSpawnHelper(spawnDirectly: Runtime["spawnNative"]): Runtime[
   }
 
   function spawnAndTime(request: SpawnRequest): SpawnedProcess | Promise<SpawnedProcess> {
-    const startedAt = performance.now();
+    const startedAt = clock.now();
     const child = spawnDirectly(request);
-    slowInARow = performance.now() - startedAt > SLOW_MS ? slowInARow + 1 : 0;
+    slowInARow = clock.now() - startedAt > SLOW_MS ? slowInARow + 1 : 0;
     if (!helper && slowInARow >= SLOW_IN_A_ROW && process.memoryUsage.rss() > LARGE_HOST_BYTES) engage();
     return child;
   }
@@ -58,7 +59,7 @@ export function withSpawnHelper(spawnDirectly: Runtime["spawnNative"]): Runtime[
   }
 
   return (request) => {
-    mode ??= isPlainNodeOnLinux() ? process.env[HELPER_SWITCH] ?? "" : "never";
+    mode ??= process.env[HELPER_SWITCH] ?? "";
     // Should the helper die during a spawn, only the marker could find what it started.
     if (mode === "never" || !request.detached || !(MARKER in request.env)) return spawnDirectly(request);
     if (mode !== "always") return spawnIfReady(request);

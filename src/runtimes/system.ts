@@ -1,26 +1,18 @@
-import type { Clock, Environment, Signal } from "../core/backend.ts";
-import { codeOf } from "../core/fault.ts";
+import type { Environment } from "../core/backend.ts";
 import { StreamDecoder } from "../core/output/characters.ts";
 import { Child } from "../core/supervise/child.ts";
 import { toSource } from "../core/supervise/sources.ts";
 import { within } from "../core/supervise/timer.ts";
 import type { Ability, Mailbox, System } from "../core/system.ts";
 import { ignore } from "../core/promises.ts";
-import { closeQuietly, fs, orNull, soon, withoutStack } from "./builtins.ts";
+import { closeQuietly, fs, orNull, soon } from "./builtins.ts";
+import { clock } from "./clock.ts";
 import { inspect, openFile, readText, writeFile } from "./files.ts";
 import { type Runtime, toolRequest } from "./runtime.ts";
+import { kill, onSignals, signalNumber } from "./signals.ts";
 import { exchange } from "./sockets.ts";
 
-const HOST_SIGNALS = ["SIGINT", "SIGTERM"] as const;
 const LONGEST_ANSWER_MS = 10_000;
-
-const clock: Clock = {
-  now: () => performance.now(),
-  schedule(callback: () => void, ms: number): () => void {
-    const timer = setTimeout(callback, Math.ceil(ms));
-    return () => clearTimeout(timer);
-  },
-};
 
 /** The machine, over the built-ins that all three runtimes share. */
 export function createSystem(runtime: Runtime, startWorker: (system: System) => Mailbox): System {
@@ -48,29 +40,14 @@ export function createSystem(runtime: Runtime, startWorker: (system: System) => 
     writeFile: runtime.writeFile ?? writeFile,
     closeFile: closeQuietly,
     kill,
-    signalNumber(name: string): number | undefined {
-      const { signals } = process.getBuiltinModule("node:os").constants;
-      return Object.hasOwn(signals, name) ? signals[name as NodeJS.Signals] : undefined;
-    },
-    onSignals(listener: (signal: Signal) => void): () => void {
-      const handlers = HOST_SIGNALS.map((signal) => [signal, () => listener(signal)] as const);
-      for (const [signal, handler] of handlers) process.on(signal, handler);
-      return () => handlers.forEach(([signal, handler]) => process.off(signal, handler));
-    },
+    signalNumber,
+    onSignals,
     startHelper: (argv, env) => lacks("run") ? null : orNull(() => runtime.startHelper(argv, env)),
     ask: (argv) => lacks("run") ? Promise.resolve(null) : ask(argv, runtime, system).catch(() => null),
     startWorker: () => startWorker(system),
     exchange,
   };
   return system;
-}
-
-function kill(target: number, signal: Signal | 0): boolean {
-  try {
-    return withoutStack(() => process.kill(target, signal));
-  } catch (error) {
-    return codeOf(error) !== "ESRCH";
-  }
 }
 
 async function ask(argv: readonly string[], runtime: Runtime, system: System): Promise<string | null> {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { test } from "node:test";
-import { folder } from "../support/files.ts";
+import { exists, folder, newPath } from "../support/files.ts";
 import { entryOf, exec, hostProgram, inHost, launch, RUNTIME, said } from "../support/hosts.ts";
 import { assertHas, nap, sh } from "../support/processes.ts";
 
@@ -174,4 +174,16 @@ test("runs leave no descriptor open", async () => {
     for (let index = 0; index < 40; index++) await round();
     say([before, await count()]);`);
   assert.ok(after.others <= before.others + 2 && after.slots < 100, JSON.stringify([before, after]));
+});
+
+test("with bash as /bin/sh, there are real pipes and the guardian does its work", { skip: !canMount }, async () => {
+  const [sleeper, done] = [nap(), newPath()];
+  const script =
+    `echo up >/dev/stdout; trap 'echo bye && touch ${done}; exit' TERM; (setsid ${sleeper} &); setsid env -i /bin/${sleeper} & wait`;
+  const withBash = ["unshare", "--mount", "bash", "-c", 'mount --bind /bin/bash /bin/sh && exec "$@"', "bash"];
+  const host = launch([...withBash, ...hostProgram(`await rl.run(sh(${JSON.stringify(script)}), { stdout: "tee" })`)]);
+  await Promise.all([sleeper.started(2), host.sees(/up/)]);
+  process.kill(host.pid, "SIGKILL");
+  await sleeper.gone();
+  assert.equal(exists(done), true);
 });

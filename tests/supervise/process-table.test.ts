@@ -11,7 +11,7 @@ const statLine = (
   { pid, name = "x", state = "S", parent = 1, group = pid, session = group, threads = 1, start = 50 },
 ) => `${pid} (${name}) ${state} ${parent} ${group} ${session} 0 -1 0 0 0 0 0 0 0 0 0 20 0 ${threads} 0 ${start} 1 2\n`;
 const psLine = ({ pid, state = "S", parent = 1, group = pid, start = 50, mark }) =>
-  `${String(pid).padStart(5)} ${parent} ${group} ${group} ${state}   Sat Jan  2 10:00:${start} 2027     /bin/x -a A=b${
+  `${String(pid).padStart(5)} ${parent} ${group} ${state}   Sat Jan  2 10:00:${start} 2027     /bin/x -a A=b${
     mark ? ` RUNLEASH_RUN=outer,${mark}` : ""
   }`;
 

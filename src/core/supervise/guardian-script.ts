@@ -13,7 +13,7 @@ trap '' HUP INT QUIT TERM PIPE TSTP
 while read -r mark entry; do
   if [ -n "$entry" ]; then eval "run_$mark=\\$entry"; else unset "run_$mark"; fi
 done
-runs=$(set | while IFS== read -r name rest; do case $name in run_*) echo "\${name#run_}";; esac; done)
+runs=$(set | while IFS== read -r name rest; do case $name in (run_*) echo "\${name#run_}";; esac; done)
 [ -n "$runs" ] || exit 0
 spared=" $* "
 

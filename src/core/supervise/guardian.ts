@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import type { Containment } from "../plan/options.ts";
 import { ignore } from "../promises.ts";
-import type { Helper, System } from "../system.ts";
+import { type Helper, perSystem, type System } from "../system.ts";
 import { guardianScript } from "./guardian-script.ts";
 import { hasProc } from "./process-table.ts";
 
@@ -22,8 +22,6 @@ const SHORTEST_LIFE_MS = 100;
 const MOST_EARLY_DEATHS = 5;
 const SYSTEM_PATH = "/usr/bin:/bin:/run/current-system/sw/bin";
 
-const bySystem = new WeakMap<System, Guardian>();
-
 /** The host's side of the one process that stops every live run if the host dies. */
 export class Guardian {
   readonly #system: System;
@@ -38,11 +36,7 @@ export class Guardian {
     this.#system = system;
   }
 
-  static of(system: System): Guardian {
-    const guardian = bySystem.get(system) ?? new Guardian(system);
-    bySystem.set(system, guardian);
-    return guardian;
-  }
+  static readonly of: (system: System) => Guardian = perSystem((system) => new Guardian(system));
 
   /** A name for one run. All have one length, so that none is part of another. */
   newMark(): string {

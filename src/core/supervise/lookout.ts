@@ -1,11 +1,9 @@
 import { defer, type Deferred } from "../promises.ts";
-import type { System } from "../system.ts";
+import { perSystem, type System } from "../system.ts";
 import { type ProcessTable, readProcessTable } from "./process-table.ts";
 
 /** A moment at which to look. The table is read on first use, and shared by all who look at that moment. */
 export type Moment = () => Promise<ProcessTable | null>;
-
-const bySystem = new WeakMap<System, Lookout>();
 
 /** Times the polling of all runs together, so that a thousand of them scan the process table as often as one. */
 export class Lookout {
@@ -18,11 +16,7 @@ export class Lookout {
     this.#system = system;
   }
 
-  static of(system: System): Lookout {
-    const lookout = bySystem.get(system) ?? new Lookout(system);
-    bySystem.set(system, lookout);
-    return lookout;
-  }
+  static readonly of: (system: System) => Lookout = perSystem((system) => new Lookout(system));
 
   /** The next moment, which is `withinMs` away at most. */
   next(withinMs: number): Promise<Moment> {

@@ -1,5 +1,5 @@
 import { MARKER } from "../plan/environment.ts";
-import type { System } from "../system.ts";
+import { perSystem, type System } from "../system.ts";
 
 /** A live process. Zombies are left out: they count as gone. */
 export interface ProcessEntry {
@@ -60,17 +60,10 @@ function file<Key>(index: Map<Key, ProcessEntry[]>, key: Key, entry: ProcessEntr
   else index.set(key, [entry]);
 }
 
-const procBySystem = new WeakMap<System, boolean>();
-
 /** Whether `/proc` is there, and shows the host's own pid namespace. */
-export function hasProc(system: System): boolean {
-  let has = procBySystem.get(system);
-  if (has === undefined) {
-    has = system.platform === "linux" && !system.lacks("proc") && system.readLink("/proc/self") === String(system.pid);
-    procBySystem.set(system, has);
-  }
-  return has;
-}
+export const hasProc: (system: System) => boolean = perSystem((system) =>
+  system.platform === "linux" && !system.lacks("proc") && system.readLink("/proc/self") === String(system.pid)
+);
 
 /** Whether to expect a table, without reading one. On Linux, `ps` needs the very `/proc` that may be missing. */
 export function hasProcessTable(system: System): boolean {
@@ -137,17 +130,17 @@ function marksIn(environment: string): string[] {
 
 /** Lists every process with its environment after its command. Only Linux gives a session's number. */
 export function psCommand(platform: string): string[] {
-  const columns = ["pid", "ppid", "pgid", platform === "linux" ? "sid" : "pgid", "stat", "lstart", "command"];
+  const columns = ["pid", "ppid", "pgid", ...platform === "linux" ? ["sid"] : [], "stat", "lstart", "command"];
   const everything = platform === "darwin" ? ["-A", "-E", "-ww"] : ["axeww"];
   return ["/bin/ps", ...everything, ...columns.flatMap((column) => ["-o", `${column}=`])];
 }
 
-const PS_ROW = /^ *(\d+) +(\d+) +(\d+) +(\d+) +(\S+) +\w+ +(\w+ +\d+) +([\d:]+) +(\d{4})\b(.*)/;
+const PS_ROW = /^ *(\d+) +(\d+) +(\d+) +(?:(\d+) +)?([^\d ]\S*) +\w+ +(\w+ +\d+) +([\d:]+) +(\d{4})\b(.*)/;
 
 export function parsePs(listing: string, hostPid: number): ProcessTable | null {
   const marks = new Map<ProcessEntry, string[]>();
   for (const row of listing.split("\n")) {
-    const [, pid, parent, group, session, state, day, time, year, rest = ""] = PS_ROW.exec(row) ?? [];
+    const [, pid, parent, group, session = group, state, day, time, year, rest = ""] = PS_ROW.exec(row) ?? [];
     if (state === undefined || state.startsWith("Z")) continue;
     const start = Date.parse(`${day} ${year} ${time} UTC`);
     marks.set(
