@@ -10,5 +10,11 @@
  *
  * @module
  */
-export { type SubprocessTool, subprocessTool, type ToolOptions, type ToolOutput } from "./src/extras/tool.ts";
+export {
+  type SubprocessTool,
+  subprocessTool,
+  type ToolContext,
+  type ToolOptions,
+  type ToolOutput,
+} from "./src/extras/tool.ts";
 export type { ToolInput, ToolSchema } from "./src/extras/tool-input.ts";

@@ -55,7 +55,7 @@ for (const workload of workloads) {
       (values.who?.includes(who) ?? true) && !(who === "source" && runtime === "node")
     );
     const samples = new Map(entrants.map((who) => [who, []]));
-    const rounds = Number(values.rounds) * (workload.job ? 1 : 5);
+    const rounds = Number(values.rounds) * (workload.moreRounds ?? 1);
     for (let round = 0; round < rounds; round++) {
       // Each round starts with another contender, so that none always follows the same one.
       for (const who of entrants.map((_, index) => entrants[(index + round) % entrants.length])) {

@@ -5,7 +5,7 @@ const lines = (file, label) => ({
   name: `1M lines, ${label}`,
   job: "lines",
   options: { file },
-  // These two keep all output, and take minutes or gigabytes for 200 MB of lines.
+  // These two take several times as long as the others on short lines already.
   who: [...ALL.filter((who) => file !== "long" || (who !== "zx" && who !== "execa")), "callback", "linesSync"],
   rows: [
     { name: `1M lines by \`for await\`, ${label}`, target: "2x" },
@@ -93,6 +93,7 @@ export const WORKLOADS = [
   {
     name: "1 GB through three stages, against `sh`",
     job: "pipeline",
+    moreRounds: 3,
     options: {},
     who: ["runleash", "sh"],
     rows: [{ against: ["sh"], target: "0.91x" }],
@@ -100,10 +101,17 @@ export const WORKLOADS = [
   {
     name: "Importing the npm build, against nano-spawn",
     script: "import.mjs",
+    moreRounds: 5,
     who: ALL,
     rows: [{ against: ["nano-spawn"], target: "1x" }],
   },
-  { name: "CLI start to exit", isWholeProcess: true, who: ["empty script", "npm build", "source"], rows: [] },
+  {
+    name: "CLI start to exit",
+    isWholeProcess: true,
+    moreRounds: 5,
+    who: ["empty script", "npm build", "source"],
+    rows: [],
+  },
   {
     name: "Stopping a tree of 100, over stopping one process",
     job: "stop",

@@ -1,5 +1,5 @@
 // bun examples/bun-tasks.ts
-import { createRunner } from "../mod.ts";
+import { createRunner } from "../mod.ts"; // in your project: "runleash"
 
 const tasks: Record<string, string> = {
   lint: "echo no problems",

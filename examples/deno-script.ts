@@ -1,5 +1,5 @@
 // deno run --allow-all examples/deno-script.ts
-import { cmd, lines, pipeline, text } from "../mod.ts";
+import { cmd, lines, pipeline, text } from "../mod.ts"; // in your project: "runleash"
 
 const folder = Deno.args[0] ?? "src";
 let files = 0;

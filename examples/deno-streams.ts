@@ -1,7 +1,7 @@
 // deno run --allow-all examples/deno-streams.ts
 import { fromFileUrl, join } from "@std/path";
 import { TextLineStream } from "@std/streams";
-import { start } from "../mod.ts";
+import { start } from "../mod.ts"; // in your project: "runleash"
 
 const licence = await Deno.open(join(fromFileUrl(import.meta.url), "..", "..", "LICENSE"));
 

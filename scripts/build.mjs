@@ -39,5 +39,10 @@ await build({ ...common, entry: { tool: "tool.ts" }, format, esbuildPlugins: [sh
 // The command line is read afresh at each start and makes no blocking call, so it is made small and gets no worker.
 await build({ ...common, entry: { cli: "src/cli/main.ts" }, format: ["cjs"], minify: true });
 if (!process.argv.includes("--no-types")) {
-  await build({ ...common, entry: { index: "mod.ts", tool: "tool.ts" }, format, dts: { only: true } });
+  await build({
+    ...common,
+    entry: { index: "mod.ts", tool: "tool.ts" },
+    format,
+    dts: { only: true, banner: '/// <reference lib="esnext.disposable" />' },
+  });
 }

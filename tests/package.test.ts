@@ -132,8 +132,6 @@ test("types resolve in both module systems, and follow the options", onNode, asy
     "nodenext",
     "--target",
     "es2022",
-    "--lib",
-    "es2022,esnext.disposable,dom",
   ];
   await run(tool("tsc", ...flags, "types.mts", "types.cts"), { cwd, stderr: "stdout" });
 });

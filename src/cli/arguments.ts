@@ -28,7 +28,10 @@ export function readArguments<const Flags extends Record<string, Kind>>(
     }
     const { name, rawName, value, inlineValue } = token;
     const kind = Object.hasOwn(flags, name) ? flags[name] : undefined;
-    if (!kind) throw new TypeError(`Unknown option ${show(rawName)}`);
+    if (!kind) {
+      const near = Object.keys(flags).find((flag) => name.length > 2 && flag.includes(name));
+      throw new TypeError(`Unknown option ${show(rawName)}${near ? `: did you mean --${near}?` : ""}`);
+    }
     if (kind === "switch") {
       if (value !== undefined) throw new TypeError(`${rawName} takes no value`);
       values[name] = true;

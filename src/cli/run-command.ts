@@ -35,6 +35,9 @@ export async function runCommand(args: readonly string[]): Promise<number> {
   const { values, command: words } = readArguments(args, FLAGS);
   if (values.help || values.version) return await write(STDOUT, values.help ? HELP : `${VERSION}\n`).then(() => 0);
   requireCommand(words);
+  if (words[0] === "server" && args[args.length - words.length - 1] !== "--") {
+    throw new TypeError("server comes before its options; to run a program of that name, put -- before it");
+  }
   const command = values.shell ? words.join(" ") : words;
   const limit = values["output-limit"] === undefined ? undefined : parseSize(values["output-limit"], "--output-limit");
   const overflow = oneOf("kill", "head", "tail", "ends")(values.overflow ?? "kill", "--overflow");

@@ -38,6 +38,9 @@ type Values = ReturnType<typeof readArguments<typeof FLAGS>>["values"];
 /** `runleash server [options] -- command`. Gives the exit code. */
 export async function serverCommand(args: readonly string[]): Promise<number> {
   const { values, command } = readArguments(args, FLAGS);
+  if (values.then && command.includes("--") && args[args.length - command.length - 1] !== "--") {
+    throw new TypeError('Quote the whole line of --then, as in --then "npm test" -- npm run dev');
+  }
   if (values.help) return await write(STDOUT, SERVER_HELP).then(() => 0);
   requireCommand(command);
   if (values.then?.trim() === "") throw new TypeError("--then needs a command");
@@ -127,7 +130,10 @@ async function serve(
   const ending = await settle(
     run(values.then, { ...shared, ...stdout, env, shell: true, stdin: "inherit", stderr: "inherit" }),
   );
-  if (!server.running && ending.result.status !== "aborted") await notice("The server ended before --then did");
+  if (!server.running && ending.result.status !== "aborted") {
+    const { exitCode, signal } = await server.stop();
+    await notice(`The server ended (${signal ?? `exit code ${exitCode}`}) before --then did`);
+  }
   return await conclude(ending);
 }
 

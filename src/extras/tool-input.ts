@@ -75,8 +75,12 @@ const CHECKS = {
   command: (value: unknown): Command => value as Command,
   shell: checkBoolean,
   cwd: checkName,
-  env: (value: unknown, name: string) =>
-    isRecord(value) ? value as Record<string, string> : wrong(name, "an object", value),
+  env: (value: unknown, name: string): Record<string, string> => {
+    if (!isRecord(value)) wrong(name, "an object", value);
+    const text = (each: unknown): string =>
+      typeof each === "number" || typeof each === "boolean" ? String(each) : each as string;
+    return Object.fromEntries(Object.entries(value).map(([variable, each]) => [variable, text(each)]));
+  },
   timeout_seconds: (value: unknown, name: string): number => {
     const seconds = typeof value === "string" && value.trim() !== "" ? Number(value) : value;
     return typeof seconds === "number" && seconds > 0
@@ -93,12 +97,18 @@ export function readInput(
   if (!isRecord(input)) wrong("The input", "an object with a command", input);
   // Models fill fields that they do not mean with null or an empty string.
   const meant = Object.fromEntries(Object.entries(input).filter(([, value]) => value !== null && value !== ""));
+  const offered = Object.keys(schemaFor(allowance).properties);
+  const unknown = Object.keys(meant).find((name) => !Object.hasOwn(CHECKS, name));
+  if (unknown !== undefined) throw new TypeError(`Unknown field ${show(unknown)}: use ${offered.join(", ")}`);
   const { command = "", timeout_seconds: timeout = Infinity, ...rest } = checkFields(CHECKS, meant);
   if (rest.shell && !allowance.shell) {
     throw new TypeError("shell is not allowed: run one program at a time, with its arguments");
   }
   const { env } = allowance;
   const refused = Object.keys(rest.env ?? {}).find((name) => env !== true && !(env && env.includes(name)));
-  if (refused !== undefined) throw new TypeError(`Setting the variable ${show(refused)} is not allowed`);
+  if (refused !== undefined) {
+    const others = Array.isArray(env) && env.length > 0 ? `; only ${env.join(", ")} may be set` : "";
+    throw new TypeError(`Setting the variable ${show(refused)} is not allowed${others}`);
+  }
   return { ...rest, command, timeout: Math.min(timeout, allowance.timeoutMs) };
 }

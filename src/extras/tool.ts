@@ -40,6 +40,14 @@ export type ToolOutput = {
   readonly leftovers?: "stopped";
 };
 
+/** What a framework passes beside the input. Frameworks differ on the signal's name. */
+export interface ToolContext {
+  /** Cancels the command. */
+  readonly signal?: AbortSignal | undefined;
+  /** The same. */
+  readonly abortSignal?: AbortSignal | undefined;
+}
+
 /** A tool in the shape that agent frameworks take. */
 export interface SubprocessTool {
   /** The tool's name. */
@@ -49,7 +57,7 @@ export interface SubprocessTool {
   /** The input's JSON Schema. Fields that are not allowed are left out. */
   readonly inputSchema: ToolSchema;
   /** Checks the input, and runs the command. It never throws. */
-  execute(input: ToolInput | unknown, context?: { readonly signal?: AbortSignal | undefined }): Promise<ToolOutput>;
+  execute(input: ToolInput | unknown, context?: ToolContext): Promise<ToolOutput>;
 }
 
 /** Enough for programs to be found and to run, and nothing that tends to hold a credential. */
@@ -83,6 +91,9 @@ export function subprocessTool(options: ToolOptions = {}): SubprocessTool {
     env: typeof allowEnv === "boolean" ? allowEnv : listOf(checkName)(allowEnv, "allowEnv"),
     timeoutMs: parseTimeout(timeout, "timeout"),
   };
+  if (shell && !allowShell) {
+    throw new TypeError("shell only chooses the shell; to let the model use it, set allowShell: true");
+  }
   if (checkEncoding(defaults.encoding ?? "utf-8", "encoding") === "bytes") {
     wrong("encoding", "a text encoding", "bytes");
   }
@@ -99,37 +110,50 @@ export function subprocessTool(options: ToolOptions = {}): SubprocessTool {
   const home = checkPath(defaults.cwd ?? ".", "cwd");
   const secrets = (defaults.secrets ?? []).filter((secret): secret is string => Boolean(secret));
 
-  async function execute(input: unknown, context?: { readonly signal?: AbortSignal | undefined }): Promise<ToolOutput> {
+  async function execute(input: unknown, context?: ToolContext): Promise<ToolOutput> {
     try {
       const { command, cwd, ...own } = readInput(input, allowance);
       const where = cwd === undefined ? undefined : path.resolve(home, cwd);
       return outputOf(
-        await runner.run(command, { ...own, cwd: where, shell: own.shell && (shell || true), signal: context?.signal }),
+        await runner.run(command, {
+          ...own,
+          cwd: where,
+          shell: own.shell && (shell || true),
+          signal: context?.signal ?? context?.abortSignal,
+        }),
         secrets,
       );
     } catch (error) {
       if (error instanceof CommandError) {
         return outputOf(error.result as RunResult, secrets, error.message.split("\n")[0]);
       }
-      const message = maskText(messageOf(error), secrets).replace("use the env option", "use env");
-      const advice = allowance.shell ? message : message.replace(", or pass shell: true", "; no shell is available");
+      const wayOut = allowance.shell
+        ? "pass shell: true"
+        : "no shell is available, so run one program at a time; set cwd for cd";
+      // The library's advice names calls and options that a model does not have.
+      const advice = maskText(messageOf(error), secrets).replace(
+        /: [^:]*, or pass shell: true$/,
+        `: ${wayOut}, or quote it if it is text`,
+      );
       return { status: "runtime_error", stdout: "", stderr: "", exit_code: null, error: advice };
     }
   }
   return {
     name: checkName(name, "name"),
-    description: description ?? describe(allowance),
+    description: description ?? describe(allowance, defaults.policy),
     inputSchema: schemaFor(allowance),
     execute,
   };
 }
 
-function describe({ shell, timeoutMs }: Allowance): string {
+function describe({ shell, timeoutMs }: Allowance, policy: ToolOptions["policy"]): string {
+  const programs = typeof policy === "object" ? policy.allow : undefined;
   return [
     "Runs a command and returns its exit code, stdout and stderr.",
     shell
       ? "Pipes, redirections, globs and variables need shell: true."
       : "There is no shell: no pipes, redirections, globs or variables.",
+    programs && `It can start only these programs: ${programs.join(", ")}.`,
     "It has no terminal and no input, so pass the flags that keep it from asking questions.",
     timeoutMs === Infinity ? "" : `It is stopped after ${formatDuration(timeoutMs)} at most.`,
     "Long output is cut, and background jobs are stopped when it ends.",

@@ -3,7 +3,7 @@ import { Readable } from "node:stream";
 import { test } from "node:test";
 import { run, SupervisionFailedError, text } from "../../mod.ts";
 import { exists, folder, newPath } from "../support/files.ts";
-import { hostProgram, inHost, launch } from "../support/hosts.ts";
+import { inHost } from "../support/hosts.ts";
 import { assertHas, failure, nap, never, sh } from "../support/processes.ts";
 
 const bytes = (words) => new TextEncoder().encode(words);
@@ -94,11 +94,10 @@ test("a daemon that holds stdin unread does not keep the host alive", async () =
 });
 
 test("a Node stream that fails before the launch is a result, and one that stalls is let go", async () => {
-  const host = launch(
-    hostProgram(`
-    const { fault } = await rl.run("cat", { input: fs.createReadStream("/no/such"), stdout: { file: "/dev/null" }, check: false });
-    say([fault.code, (await rl.run("sleep 0.05", { input: process.stdin })).ok]);`),
-    { input: null },
-  );
-  assertHas(await host.done, { code: 0, stdout: '["input-failed",true]\n', stderr: "" });
+  const code = await inHost(`
+    const options = { input: fs.createReadStream("/no/such"), stdout: { file: "/dev/null" }, check: false };
+    say((await rl.run("cat", options)).fault.code);`);
+  const stalled = new Readable({ read() {} });
+  await run("true", { input: stalled });
+  assert.deepEqual([code, stalled.destroyed], ["input-failed", true]);
 });

@@ -39,6 +39,7 @@ test("the exit code is the child's, or says why we stepped in", async () => {
     [["--timeout", "soon", "true"], 2, /--timeout must be/],
     [["--timeout", "-1", "true"], 2, /--timeout must not be negative/],
     [["--timeout", "--json", "true"], 2, /--timeout needs a value/],
+    [["--json", "server", "true"], 2, /server comes before/],
     [["--env", "A", "true"], 2, /NAME=VALUE/],
     [["--encoding", "utf-9", "true"], 2, /--encoding/],
   ];

@@ -57,6 +57,8 @@ test("a server that is never healthy, ends early or cannot start gives its exit 
     [["--exit-after-ready", "true"], 124, /before it was healthy/],
     [sh("exit 4"), 4, /^$/],
     [["no-such-program"], 126, /not found/],
+    [["--then", "npm", "test", "--", "true"], 2, /Quote the whole line/],
+    [["--timeout", "5", "true"], 2, /did you mean --startup-timeout/],
     [["--port", "http", "true"], 2, /--port must be a number/],
     [["--protocol", "udp", "true"], 2, /protocol must be/],
   ];

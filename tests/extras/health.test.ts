@@ -12,7 +12,7 @@ import { allPids, assertHas, commandOf, failure, isAlive, nap, sh } from "../sup
 import { forAll } from "../support/random.ts";
 import { assertFree, freePort, listen, serverProgram, viteApp } from "../support/servers.ts";
 
-const hasIpv6 = await assertFree(0, "::1").then(() => true, (error) => error.code === "ERR_ASSERTION");
+const hasIpv6 = await freePort("::1").then(() => true, () => false);
 
 /** Waits for a server, lets `check` look at it, and makes sure that its port is free afterwards. */
 async function healthOf(command, { options = {}, startOptions = {}, check = undefined } = {}) {

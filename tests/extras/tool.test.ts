@@ -39,7 +39,7 @@ test("bad input never throws, and the model is told what to change", async () =>
     [{ command: "true", shell: true }, /shell is not allowed/],
     [{ command: "true", env: { LD_PRELOAD: "x" } }, /"LD_PRELOAD" is not allowed/],
     [{ command: "true", timeout_seconds: -1 }, /timeout_seconds/],
-    [{ command: "true", policy: {} }, /Unknown option "policy"/],
+    [{ command: "true", policy: {} }, /Unknown field "policy": use command, cwd, timeout_seconds/],
   ];
   for (const [input, message] of cases) {
     const output = await tool.execute(input);
@@ -61,13 +61,16 @@ test("only the host's options widen it", async () => {
   const cwd = folder({ "sub/x": "" });
   const wide = subprocessTool({ allowShell: true, allowEnv: ["A"], cwd, timeout: "1h", secrets: ["s3cret"] });
   assert.equal(
-    (await wide.execute({ command: "echo $A s3cret; pwd", shell: true, env: { A: "1" }, cwd: "sub" })).stdout,
+    (await wide.execute({ command: "echo $A s3cret; pwd", shell: true, env: { A: 1 }, cwd: "sub" })).stdout,
     `1 ***\n${cwd}/sub\n`,
   );
   assert.equal((await wide.execute({ command: "true", env: { B: "1" } })).status, "runtime_error");
   assert.deepEqual(Object.keys(wide.inputSchema.properties.env.properties), ["A"]);
   const capped = subprocessTool({ timeout: 50 });
   assert.equal((await capped.execute({ command: nap().argv, timeout_seconds: 3600 })).status, "timeout");
+  assert.equal((await wide.execute({ command: "true" }, { abortSignal: AbortSignal.abort() })).status, "runtime_error");
+  assert.match(subprocessTool({ policy: { allow: ["git", "ls"] } }).description, /only these programs: git, ls/);
+  assert.throws(() => subprocessTool({ shell: true }), /allowShell/);
   assert.throws(() => subprocessTool({ allowShel: true }), /allowShel/);
 });
 

@@ -144,6 +144,7 @@ test("plainText removes escapes and collapses redraws", () => {
     "10%\r50%\r100%\r\ndone\r\n": "100%\ndone\n",
     "one\x1b[2K\x1b[1Gtwo\r": "two",
     "bell\x07\ttab\x1b": "bell\ttab",
+    "a\0b\x1fc": "a\0b\x1fc",
   };
   for (const [text, plain] of Object.entries(cases)) assert.equal(plainText(text), plain);
 });

@@ -72,3 +72,7 @@ test("a long secret is masked before a message is shortened", async () => {
   const child = await start("true", { secrets: [secret] });
   assert.doesNotMatch((await failure(child.waitForOutput(secret))).message, /FAKE/);
 });
+
+test("a secret that was read with its line ending is masked without it", async () => {
+  assert.equal((await run("echo a FAKE123 b", { secrets: ["FAKE123\r\n"] })).stdout, "a *** b\n");
+});

@@ -3,7 +3,7 @@ import fs from "node:fs";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { createRunner, run, text, which } from "../../mod.ts";
-import { folder } from "../support/files.ts";
+import { folder, ROOT } from "../support/files.ts";
 import { inHost } from "../support/hosts.ts";
 import { assertHas, sh } from "../support/processes.ts";
 
@@ -36,7 +36,9 @@ test("a start failure names its real cause", async () => {
   const cwd = folder({ "plain": "x", "crlf": "#!/bin/sh\r\necho hi\r\n", "lost": "#!/no/such/sh\n", "dir/x": "" });
   const cases = [
     ["no-such-program", {}, "not-found", /"no-such-program" was not found on PATH/],
-    [["git status"], {}, "not-found", /each argument is an element/],
+    [["git status"], {}, "not-found", /a word of its own/],
+    ["cd dir", {}, "not-found", /set cwd/],
+    ["esbuild", { cwd: ROOT, env: { PATH: "/no/such" } }, "not-found", /use preferLocal/],
     ["./missing", {}, "not-found", /missing/],
     ["./plain/x", {}, "not-found", /plain/],
     ["true", { inheritEnv: false }, "not-found", /has no PATH/],

@@ -98,6 +98,8 @@ test("bad input gets an error that names its cause, and nothing starts", async (
     ["a", { secrets: ["s"], stdout: "inherit" }, TypeError, /secrets/],
     ["a", { secrets: ["s"], encoding: "bytes" }, TypeError, /secrets/],
     ["a", { processMonitors: [{ observe() {} }] }, TypeError, /processMonitors\[0\]\.period/],
+    ["a", { stdout: process.stdout }, TypeError, /cannot be a stream/],
+    [((parts) => parts)`a`, {}, TypeError, /write run\(cmd`/],
     ["a", { concurrency: 2 }, TypeError, /only createRunner/],
   ];
   for (const [command, options, Kind, message] of cases) {

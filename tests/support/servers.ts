@@ -18,9 +18,9 @@ export async function assertFree(port, host = "127.0.0.1") {
 }
 
 /** A port that was ours a moment ago. */
-export async function freePort() {
+export async function freePort(host = "127.0.0.1") {
   const server = net.createServer();
-  const port = await listen(server);
+  const port = await listen(server, host);
   await new Promise((resolve) => server.close(resolve));
   return port;
 }

@@ -33,6 +33,9 @@ export interface Call {
 }
 
 export function planCall({ host, defaults }: Context, face: Face, command: unknown, options: unknown): Call {
+  if (Array.isArray(command) && "raw" in command) {
+    throw new TypeError("Only cmd is a template tag: write run(cmd`git status`)");
+  }
   const settings = readSettings(options, defaults);
   return { host, settings, plan: makePlan(command, settings, face, host.system), site: new Error() };
 }

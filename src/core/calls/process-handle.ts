@@ -103,8 +103,8 @@ export class ProcessHandle {
     return feed;
   }
 
-  read(cursor: unknown = {}): Reading<string | Uint8Array> {
-    const { stdout = 0, stderr = 0 } = checkFields({ stdout: OFFSET, stderr: OFFSET }, cursor, "cursor");
+  read(cursor?: unknown): Reading<string | Uint8Array> {
+    const { stdout = 0, stderr = 0 } = checkFields({ stdout: OFFSET, stderr: OFFSET }, cursor ?? {}, "cursor");
     return this.#replay.read({ stdout, stderr });
   }
 

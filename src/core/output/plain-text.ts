@@ -11,9 +11,9 @@ const LONGEST_ESCAPE = 4096;
 /** Moving to the first column does what a carriage return does. */
 const TO_FIRST_COLUMN = /\x1b\[[01]?G/g;
 
-/** Removes escape sequences, and every control character but tab and the line endings. */
+/** Removes escape sequences, and the control characters that act on a terminal. NUL and other separators are data. */
 export function stripEscapes(text: string): string {
-  return text.replace(ESCAPES, "").replace(/[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]/g, "");
+  return text.replace(ESCAPES, "").replace(/[\x05\x07\x08\x0e\x0f\x1b\x7f-\x9f]/g, "");
 }
 
 /** How much of the text can be stripped now: the rest may be the first half of an escape sequence. */

@@ -50,7 +50,8 @@ function argumentText(value: unknown, index: number): string {
 /** The argv of a command that runs without a shell. */
 export function toArgv(command: unknown, windows: boolean): string[] {
   if (typeof command !== "string" && !Array.isArray(command)) {
-    throw new TypeError(`The command must be a string or an array of strings; got ${show(command)}`);
+    const hint = typeof command === "object" && command !== null ? "; to bind options, use createRunner" : "";
+    throw new TypeError(`The command must be a string or an array of strings; got ${show(command)}${hint}`);
   }
   const argv: unknown[] = typeof command === "string" ? splitCommand(command, windows) : [...command];
   if (argv.length === 0 || argv[0] === "") throw new TypeError("The command is empty");

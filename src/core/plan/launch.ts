@@ -1,7 +1,7 @@
 import { codeOf, type Interruption, messageOf, quote, startFailure } from "../fault.ts";
 import type { Host, System } from "../system.ts";
 import { variableIn } from "./environment.ts";
-import { isBareName, lookUp } from "./lookup.ts";
+import { isBareName, lookUp, preferLocalPrograms } from "./lookup.ts";
 import type { Plan } from "./plan.ts";
 import { inRealFolder, judge } from "./policy.ts";
 import type { Settings } from "./settings.ts";
@@ -68,14 +68,19 @@ function checkWorkingDirectory({ cwd }: Plan, system: System): Interruption | nu
 
 function notFound(plan: Plan, system: System, cause?: unknown): Interruption {
   const [name = ""] = plan.command;
-  const why = !isBareName(name, system)
-    ? ""
-    : lacksPath(plan, system.platform === "win32")
-    ? ": the child's environment has no PATH, so give a path or pass PATH on"
-    : /\s/.test(name)
-    ? " on PATH: in an array, each argument is an element of its own"
-    : " on PATH";
-  return startFailure("not-found", `The program ${quote(name)} was not found${why}`, cause);
+  const where = isBareName(name, system) ? ` on PATH${adviceOn(name, plan, system)}` : "";
+  return startFailure("not-found", `The program ${quote(name)} was not found${where}`, cause);
+}
+
+function adviceOn(name: string, plan: Plan, system: System): string {
+  if (lacksPath(plan, system.platform === "win32")) {
+    return ": the child's environment has no PATH, so give a path or pass PATH on";
+  }
+  if (/\s/.test(name)) return ": the program and each of its arguments must be a word of its own";
+  if (name === "cd") return ": it is part of a shell, so set cwd instead";
+  const local = {};
+  preferLocalPrograms(local, undefined, plan.cwd, system);
+  return lookUp(name, local, plan.cwd, system) ? ", but it is in node_modules/.bin: use preferLocal, or npx" : "";
 }
 
 function notExecutable(file: string, system: System, cause?: unknown): Interruption {

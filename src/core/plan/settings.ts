@@ -97,6 +97,9 @@ const HINTS: Readonly<Record<string, string>> = {
   extendEnv: "use inheritEnv",
   forceKillAfterDelay: "use killDelay",
   inputFile: "use stdin: { file }",
+  verbose: "use tracer: commandTracer(console.error)",
+  allow: "use policy: { allow }",
+  block: "use policy: { block }",
   stdio: "use stdin, stdout and stderr",
   all: 'use stderr: "stdout"',
   detached: 'use leftovers: "keep"',
@@ -168,6 +171,11 @@ function checkInput(value: unknown, name: string): CleanInput {
 }
 
 function checkTarget(value: unknown, name: string): CleanTarget {
+  if (isRecord(value) && ("write" in value || "getWriter" in value)) {
+    throw new TypeError(
+      `${name} cannot be a stream: use "inherit" or "tee", or ${name}Monitors: [binaryMonitor(stream)]`,
+    );
+  }
   if (!isRecord(value)) return oneOf("capture", "tee", "inherit", "ignore")(value, name);
   const target = checkFields({ file: checkPath, append: checkBoolean, limit: parseSize }, value, name);
   return { ...target, file: target.file ?? checkPath(undefined, `${name}.file`) };
@@ -192,5 +200,6 @@ function checkSecrets(value: unknown, name: string): string[] {
   const isEntry = (entry: unknown): boolean => entry === undefined || entry === null || typeof entry === "string";
   // No value is shown: it would be the secret.
   if (!Array.isArray(value) || !value.every(isEntry)) throw new TypeError(`${name} must be an array of strings`);
-  return value.filter(Boolean);
+  // A token that is read from a file has a line ending, which it will not have where it is printed.
+  return value.map((secret) => secret?.trim() || secret).filter(Boolean);
 }

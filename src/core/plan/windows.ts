@@ -22,7 +22,7 @@ function isCmd(program: string): boolean {
   return /^cmd(\.exe)?$/i.test(path.win32.basename(program));
 }
 
-export function isBatchFile(file: string): boolean {
+function isBatchFile(file: string): boolean {
   // `tool.cmd::$DATA` is the same file again.
   return path.win32.basename(file).split(":").some((part) => /\.(bat|cmd)$/i.test(trimWindowsName(part)));
 }
@@ -70,7 +70,7 @@ export function windowsLaunch(
 }
 
 /** The script that one of npm's shims hands to node, or `null` for any other batch file. */
-export function shimScript(shim: string, text: string): string | null {
+function shimScript(shim: string, text: string): string | null {
   const [, ofPackage] = /SET "_prog=node"[^]*"%_prog%" +"%dp0%\\([^"%]+)" %\*\s*$/.exec(text) ?? [];
   const [, ofNpm] = /^SET "NP[MX]_CLI_JS=%~dp0\\(node_modules\\npm\\bin\\np[mx]-cli\.js)"/m.exec(text) ?? [];
   const script = ofPackage ?? ofNpm;

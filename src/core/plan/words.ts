@@ -76,7 +76,8 @@ export class WordReader {
     else if (character === "'" || character === '"') {
       this.#quote = character;
       this.addText("");
-    } else if (OPERATORS.includes(character) || GLOBS.includes(character)) refuse(show(character));
+    } else if (character === "|") refuse(show(character), "use pipeline, quote it");
+    else if (OPERATORS.includes(character) || GLOBS.includes(character)) refuse(show(character));
     else if (this.#word === null && (character === "~" || character === "#")) refuse(`a leading ${show(character)}`);
     else {
       this.#word = (this.#word ?? "") + character;

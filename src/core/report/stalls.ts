@@ -16,12 +16,10 @@ export interface Stall {
 const MESSAGES: Readonly<Record<StallCode, string>> = {
   "needs-password":
     "It was waiting for a password or other credentials. Supply them another way, such as a token or key",
-  "needs-confirmation":
-    "It was waiting for a confirmation. Pass its flag for that, such as --yes, or give the answer as input",
-  "needs-terminal": 'It needs a terminal. Pass its non-interactive flag, or run it from one with stdin: "inherit"',
+  "needs-confirmation": "It was waiting for a confirmation. Pass its flag for that, such as --yes",
+  "needs-terminal": "It needs a terminal, and an unattended command has none. Pass its non-interactive flag",
   "package-lock": "It was waiting for a package manager's lock. Let the other install finish first",
-  "editor-or-pager":
-    "It was waiting in an editor or pager. Pass its flag for that, such as -m or --no-pager, or use nonInteractiveEnv",
+  "editor-or-pager": "It was waiting in an editor or pager. Pass its flag for that, such as -m or --no-pager",
 };
 
 /** The more particular come first: git and vim also complain of a terminal. */

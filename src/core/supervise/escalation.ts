@@ -17,7 +17,7 @@ export async function stopTree(
   scope: Scope,
   plan: Plan,
   host: Host,
-  isHurried: () => boolean,
+  { isHurried, onAsked }: { readonly isHurried: () => boolean; readonly onAsked: () => void },
 ): Promise<Termination> {
   if (!await tree.look(scope, 0)) return "none";
   if (tree.canAsk && plan.killSignal !== "SIGKILL") {
@@ -27,6 +27,7 @@ export async function stopTree(
       void tree.signal("SIGCONT", straysOnly);
     };
     ask(false);
+    onAsked();
     // What a clean-up handler starts is left to do its work. A stray has slipped between the look and the signal.
     if (await untilGone(tree, scope, plan.killDelay, host, isHurried, () => ask(true))) return "terminate";
   }

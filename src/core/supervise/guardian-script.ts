@@ -23,7 +23,9 @@ survey() {
   for group in $groups; do kill -0 "-$group" && live="$live$group "; done
   groups=$live members= apart=
   if [ ! -r /proc/$$/stat ] || ! table=$(grep -as '' /proc/$$/stat /proc/[0-9]*/stat; [ $? -le 2 ]); then
-    for pid in $pids; do kill -0 "$pid" && apart="$apart $pid"; done
+    for pid in $pids; do
+      case $groups in *" $pid "*) ;; *) kill -0 "$pid" && apart="$apart $pid";; esac
+    done
     pids=$apart members="$apart$groups"
     return
   fi

@@ -217,10 +217,10 @@ export class Supervision implements Bound, ChannelOwner {
   }
 
   async #linger(othersAreThrough: Promise<void>): Promise<void> {
-    if (!this.reasons.hasAny && !this.#plan.keepLeftovers) {
+    if (!this.reasons.first && !this.#plan.keepLeftovers) {
       this.#custody?.outlive();
       await Promise.race([othersAreThrough, this.reasons.any]);
-      if (this.reasons.hasAny) await this.#windDown?.stop("all");
+      if (this.reasons.hasAny && this.#windDown?.termination !== "unconfirmed") await this.#windDown?.stop("all");
     }
     this.#custody?.release();
   }

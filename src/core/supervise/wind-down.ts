@@ -63,7 +63,6 @@ export class WindDown {
   /** For a reason of ours: everything that containment reaches is stopped. */
   async stepIn(): Promise<void> {
     const { plan, host, plumbing } = this.#run;
-    plumbing.overrideBackpressure();
     await this.stop("all");
     // Output from another machine may still be on its way.
     if (!host.backend.local && this.termination !== "unconfirmed") {
@@ -75,8 +74,12 @@ export class WindDown {
 
   /** Says whether there was anything to stop. */
   async stop(scope: Scope): Promise<boolean> {
-    const { plan, host, reasons, tree } = this.#run;
-    const termination = await stopTree(tree, scope, plan, host, () => reasons.isHurried);
+    const { plan, host, plumbing, reasons, tree } = this.#run;
+    const termination = await stopTree(tree, scope, plan, host, {
+      isHurried: () => reasons.isHurried,
+      // No sooner, or a flood would use up the room that a clean-up handler needs to log in.
+      onAsked: () => plumbing.overrideBackpressure(),
+    });
     if (termination !== "none") this.termination = termination;
     return termination !== "none";
   }

@@ -78,7 +78,7 @@ export class Listeners {
 }
 
 /** The rows of /proc/net/tcp or tcp6 that listen where loopback can reach them. Addresses are little-endian words. */
-export function parseListeners(table: string): { address: string; port: number; inode: string }[] {
+function parseListeners(table: string): { address: string; port: number; inode: string }[] {
   return table.split("\n").flatMap((row) => {
     const [, local = "", , state, , , , , , inode = ""] = row.trim().split(/\s+/);
     const [hex = "", port = ""] = local.split(":");

@@ -50,7 +50,8 @@ const CHECKS = {
   },
   protocol: checkProtocol,
   accept: (value: unknown, name: string): ProbeRules["accept"] => {
-    if (!Array.isArray(value)) return callable(value, name);
+    if (typeof value === "function") return callable(value, name);
+    if (!Array.isArray(value)) wrong(name, "a list of statuses, such as [200], or a function", value);
     const statuses = listOf(integer(100, 599))(value, name);
     return (status) => statuses.includes(status);
   },

@@ -1,7 +1,7 @@
 import type { RunningProcess } from "../../core/calls/api.ts";
 import { StreamDecoder } from "../../core/output/characters.ts";
 import type { Cursor } from "../../core/output/replay.ts";
-import { withMethods } from "../../core/plan/checks.ts";
+import { wrong } from "../../core/plan/checks.ts";
 import { formatDuration } from "../../core/plan/units.ts";
 import { defer } from "../../core/promises.ts";
 import {
@@ -41,7 +41,7 @@ type Server = RunningProcess<string | Uint8Array>;
 const POLL_MS = 4;
 
 export async function awaitHealth(server: Server, options: unknown, system: System): Promise<Health> {
-  withMethods("read", "stop")(server, "The process");
+  if (typeof server?.read !== "function") wrong("The process", "what `await start(…)` gives", server);
   const wanted = readHealthOptions(options);
   const startedAt = system.clock.now();
   const output = new OutputWatch(server);
