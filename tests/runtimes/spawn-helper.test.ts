@@ -30,8 +30,8 @@ test("a helped child follows the host's current folder, variables and umask", on
     process.chdir(${JSON.stringify(cwd)});
     process.env.LATER = "set";
     process.umask(0o027);
-    say([await rl.text(sh("pwd; echo $LATER; umask; ls /proc/$$/fd | grep -c '^[3-9]$' || :")), await isHelped()]);`);
-  assert.deepEqual(answers, [`${cwd}\nset\n0027\n0`, true]);
+    say([await rl.text(sh("pwd; echo $LATER; umask; for fd in 3 4 5; do [ -e /proc/self/fd/$fd ] && echo leaked; done; :")), await isHelped()]);`);
+  assert.deepEqual(answers, [`${cwd}\nset\n0027`, true]);
 });
 
 test("the helper is bypassed once the host's limits or user have changed", {

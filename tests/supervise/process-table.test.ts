@@ -9,7 +9,10 @@ import { forAll, HOSTILE } from "../support/random.ts";
 const HOST = 100;
 const statLine = (
   { pid, name = "x", state = "S", parent = 1, group = pid, session = group, threads = 1, start = 50 },
-) => `${pid} (${name}) ${state} ${parent} ${group} ${session} 0 -1 0 0 0 0 0 0 0 0 0 20 0 ${threads} 0 ${start} 1 2\n`;
+) =>
+  `${pid} (${name}) ${state} ${parent} ${group} ${session} 0 -1 0 0 0 0 0 0 0 0 0 20 0 ${threads} 0 ${start} 1${
+    " 0".repeat(29)
+  }\n`;
 const psLine = ({ pid, state = "S", parent = 1, group = pid, start = 50, mark }) =>
   `${String(pid).padStart(5)} ${parent} ${group} ${state}   Sat Jan  2 10:00:${start} 2027     /bin/x -a A=b${
     mark ? ` RUNLEASH_RUN=outer,${mark}` : ""
@@ -31,6 +34,9 @@ function machine(platform) {
       readText(path) {
         const [, pid, file] = /(\d+)\/(\w+)/.exec(path);
         const entry = processes.get(Number(pid));
+        if (entry?.readsInExec > 0) {
+          return file === "stat" ? statLine(entry).replace("\n", " 0".repeat(30)) : (entry.readsInExec--, "");
+        }
         return !entry ? null : file === "stat" ? statLine(entry) : `A=b\0RUNLEASH_RUN=${entry.mark ?? ""}\0`;
       },
       ask: () => Promise.resolve([...processes.values()].map(psLine).join("\n")),
@@ -95,6 +101,14 @@ for (const platform of ["linux", "darwin"]) {
     assert.deepEqual(signals, []);
   });
 }
+
+test("linux: a daemon whose mark cannot be read during its exec is looked at again", async () => {
+  const { processes, add, start } = machine("linux");
+  const { child, mark } = await start({ killDelay: "20s" });
+  add({ pid: 203, mark, readsInExec: 3 });
+  assert.equal((await child.stop()).termination, "terminate");
+  assert.equal(processes.has(203), false);
+});
 
 test("a backend's pid of 1 or less is never signalled, even if it is called local", async () => {
   for (const pid of [1, 0, -1]) {

@@ -15,13 +15,15 @@ export interface ProcessEntry {
 /** The machine's processes at one moment, indexed once for all the runs that look at it. */
 export class ProcessTable {
   readonly byPid: ReadonlyMap<number, ProcessEntry>;
-  /** The marks that a process carries, the outermost run's first. */
-  readonly marksOf: (entry: ProcessEntry) => readonly string[];
+  /** The marks that a process carries, the outermost run's first. `null` when they cannot be told just now. */
+  readonly marksOf: (entry: ProcessEntry) => readonly string[] | null;
+  /** Some process's marks could not be told, so `carrying` may have missed it. */
+  mayMissMarks = false;
   readonly #byParent: Map<number, ProcessEntry[]> = new Map();
   readonly #bySession: Map<number, ProcessEntry[]> = new Map();
   #byMark: Map<string, ProcessEntry[]> | undefined;
 
-  constructor(entries: readonly ProcessEntry[], marksOf: (entry: ProcessEntry) => readonly string[]) {
+  constructor(entries: readonly ProcessEntry[], marksOf: (entry: ProcessEntry) => readonly string[] | null) {
     this.byPid = new Map(entries.map((entry) => [entry.pid, entry]));
     this.marksOf = marksOf;
     for (const entry of entries) {
@@ -37,7 +39,11 @@ export class ProcessTable {
   carrying(mark: string): readonly ProcessEntry[] {
     if (!this.#byMark) {
       this.#byMark = new Map();
-      for (const entry of this.byPid.values()) for (const each of this.marksOf(entry)) file(this.#byMark, each, entry);
+      for (const entry of this.byPid.values()) {
+        const marks = this.marksOf(entry);
+        this.mayMissMarks ||= marks === null;
+        for (const each of marks ?? []) file(this.#byMark, each, entry);
+      }
     }
     return this.#byMark.get(mark) ?? [];
   }
@@ -99,17 +105,31 @@ function readProc(system: System): ProcessTable | null {
   if (!host) return null;
   return new ProcessTable(
     entries,
-    ({ pid, start }) => start < host.start ? [] : marksIn(system.readText(`/proc/${pid}/environ`) ?? ""),
+    ({ pid, start }) => start < host.start ? [] : readMarks(pid, system),
   );
+}
+
+/** In the middle of an exec, a process has memory but no environment yet. One that is truly empty has equal bounds. */
+function readMarks(pid: number, system: System): string[] | null {
+  const environment = system.readText(`/proc/${pid}/environ`);
+  if (environment !== "") return marksIn(environment ?? "");
+  const fields = fieldsOf(system.readText(`/proc/${pid}/stat`, LONGEST_STAT) ?? "");
+  const [memory, start, end] = [fields[20], fields[47], fields[48]];
+  return Number(memory) > 0 && (end === "0" || end !== start) ? null : [];
+}
+
+/** The name in the middle of a stat may hold anything, so fields count from its last parenthesis. */
+function fieldsOf(stat: string, most?: number): string[] {
+  return stat.slice(stat.lastIndexOf(")") + 2).split(" ", most);
 }
 
 export function readStat(pid: number | string, system: System): ProcessEntry | null {
   return parseStat(system.readText(`/proc/${pid}/stat`, LONGEST_STAT) ?? "");
 }
 
-/** One `/proc/<pid>/stat`. The name in the middle may hold anything, so fields count from its last parenthesis. */
+/** One `/proc/<pid>/stat`. */
 export function parseStat(stat: string): ProcessEntry | null {
-  const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ", 20);
+  const fields = fieldsOf(stat, 20);
   const [state = "", parent, group, session] = fields;
   // A process whose first thread has ended shows as a zombie while its other threads run on.
   if (fields.length < 20 || ("ZX".includes(state) && Number(fields[17]) <= 1)) return null;

@@ -61,6 +61,10 @@ export interface TreeFacts {
   readonly wanted: Containment;
 }
 
+/** A daemon that is just then in its exec shows no mark, so "nothing is left" may need looking at again. */
+const SECOND_LOOKS = 5;
+const SECOND_LOOK_MS = 3;
+
 /** The tree on a POSIX system. It signals only what it can prove to be the run's own. */
 export class PosixTree implements Tree {
   containment: Containment;
@@ -99,7 +103,7 @@ export class PosixTree implements Tree {
     return false;
   }
 
-  async look(scope: Scope, withinMs: number): Promise<boolean> {
+  async look(scope: Scope, withinMs: number, secondLooks: number = SECOND_LOOKS): Promise<boolean> {
     const readTable = await Lookout.of(this.#system).next(withinMs);
     const isRunning = this.#facts.child?.isRunning ?? false;
     this.members = this.#strays = [];
@@ -110,7 +114,8 @@ export class PosixTree implements Tree {
       return this.#groupExists() || (this.#facts.child?.isRunning ?? false);
     }
     this.#survey(table, scope);
-    return this.members.length > 0 || (this.#facts.child?.isRunning ?? false);
+    if (this.members.length > 0 || this.#facts.child?.isRunning) return true;
+    return table.mayMissMarks && secondLooks > 0 && await this.look(scope, SECOND_LOOK_MS, secondLooks - 1);
   }
 
   signal(signal: Signal, straysOnly: boolean = false): void {

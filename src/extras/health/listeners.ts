@@ -56,7 +56,7 @@ export class Listeners {
     const table = await readProcessTable(this.#system);
     const leader = table?.byPid.get(this.#pid);
     if (!table || !leader) return;
-    const marked = table.carrying(table.marksOf(leader).at(-1) ?? "");
+    const marked = table.carrying(table.marksOf(leader)?.at(-1) ?? "");
     const ofTree = this.#socketsOf(table.withDescendants([leader, ...marked]));
     const isYounger = ({ start, pid }: ProcessEntry): boolean =>
       start > leader.start || (start === leader.start && pid > leader.pid);
