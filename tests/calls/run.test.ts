@@ -8,7 +8,7 @@ import { cmd, CommandAbortedError, createRunner, run, text } from "../../mod.ts"
 import { manualClock } from "../support/clocks.ts";
 import { fakeBackend, timedOutWhen } from "../support/fakes.ts";
 import { exists, folder, newPath, ROOT } from "../support/files.ts";
-import { inHost } from "../support/hosts.ts";
+import { inHost, RUNTIME } from "../support/hosts.ts";
 import { assertHas, failure, nap, sh, until } from "../support/processes.ts";
 
 test("the result is frozen plain data, in a stable order", async () => {
@@ -216,3 +216,11 @@ test("a queued run may run a program that an earlier one made", async () => {
   ]);
   assert.equal(output, "made");
 });
+
+test(
+  "a real-time signal is reported by its number, where the runtime tells",
+  { skip: RUNTIME === "node" },
+  async () => {
+    assertHas(await run(sh("kill -34 $$"), { check: false }), { status: "signaled", exitCode: null, signal: "SIG34" });
+  },
+);

@@ -19,7 +19,7 @@ const psLine = ({ pid, state = "S", parent = 1, group = pid, start = 50, mark })
   }`;
 
 /** A machine that exists only as a list. A signal removes what it reaches, unless that is stubborn. */
-function machine(platform) {
+function machine(platform, afterListing = () => {}) {
   const processes = new Map([1, HOST].map((pid) => [pid, { pid, start: 10 }]));
   const backend = fakeBackend({ pid: 200, local: true, diesOf: [] });
   const signals = [];
@@ -39,7 +39,7 @@ function machine(platform) {
         }
         return !entry ? null : file === "stat" ? statLine(entry) : `A=b\0RUNLEASH_RUN=${entry.mark ?? ""}\0`;
       },
-      ask: () => Promise.resolve([...processes.values()].map(psLine).join("\n")),
+      ask: () => Promise.resolve([...processes.values()].map(psLine).join("\n")).finally(afterListing),
       kill(target, signal) {
         const reached = [...processes.values()].filter(({ pid, group = pid }) => target === pid || target === -group);
         if (signal !== 0 && signal !== "SIGCONT") {
@@ -108,6 +108,14 @@ test("linux: a daemon whose mark cannot be read during its exec is looked at aga
   add({ pid: 203, mark, readsInExec: 3 });
   assert.equal((await child.stop()).termination, "terminate");
   assert.equal(processes.has(203), false);
+});
+
+test("darwin: a child that exits while ps lists it does not take its group out of reach", async () => {
+  const { processes, add, remove, start } = machine("darwin", () => remove(200, null));
+  const { child } = await start();
+  add({ pid: 201, group: 200 });
+  await child.stop();
+  assert.equal(processes.has(201), false);
 });
 
 test("a backend's pid of 1 or less is never signalled, even if it is called local", async () => {

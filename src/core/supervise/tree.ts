@@ -105,15 +105,15 @@ export class PosixTree implements Tree {
 
   async look(scope: Scope, withinMs: number, secondLooks: number = SECOND_LOOKS): Promise<boolean> {
     const readTable = await Lookout.of(this.#system).next(withinMs);
-    const isRunning = this.#facts.child?.isRunning ?? false;
+    const wasRunning = this.#facts.child?.isRunning ?? false;
     this.members = this.#strays = [];
-    if (this.#facts.wanted === "process" && scope === "all" && !this.#facts.child?.isLost) return isRunning;
+    if (this.#facts.wanted === "process" && scope === "all" && !this.#facts.child?.isLost) return wasRunning;
     const table = await readTable();
     if (!table) {
       this.#doWithoutTable();
       return this.#groupExists() || (this.#facts.child?.isRunning ?? false);
     }
-    this.#survey(table, scope);
+    this.#survey(table, scope, wasRunning);
     if (this.members.length > 0 || this.#facts.child?.isRunning) return true;
     return table.mayMissMarks && secondLooks > 0 && await this.look(scope, SECOND_LOOK_MS, secondLooks - 1);
   }
@@ -150,20 +150,17 @@ export class PosixTree implements Tree {
     if (this.containment !== "process") this.containment = this.#facts.leadsSession ? "group" : "process";
   }
 
-  #survey(table: ProcessTable, scope: Scope): void {
+  /** `wasRunning` is of the child when the table was asked for: it may have exited while `ps` listed it. */
+  #survey(table: ProcessTable, scope: Scope, wasRunning: boolean): void {
     const { child, mark, leadsSession, wanted } = this.#facts;
     const leader = child && table.byPid.get(child.pid);
     // A lost child's pid may have been reused, unless what has it is still the head of the child's session.
-    if (
-      leader &&
-      (child.isRunning || (child.isLost && leadsSession && leader.session === child.pid && this.#known.size === 0))
-    ) {
-      this.#known.set(leader.pid, leader.start);
-    }
+    const isLostLeader = child?.isLost && leadsSession && leader?.session === child.pid && this.#known.size === 0;
+    if (leader && (wasRunning || isLostLeader)) this.#known.set(leader.pid, leader.start);
     const isKnown = (entry: ProcessEntry): boolean => this.#known.get(entry.pid) === entry.start;
     const roots = [...this.#known.keys()].flatMap((pid) => table.byPid.get(pid) ?? []).filter(isKnown);
     for (const session of this.#sessions) {
-      if (session === child?.pid && child.isRunning) continue;
+      if (session === child?.pid && wasRunning) continue;
       const head = table.byPid.get(session);
       if (table.inSession(session).length === 0 || (head && !isKnown(head))) this.#sessions.delete(session);
     }
