@@ -106,8 +106,8 @@ test("without /proc, runs work and the group is reached", { skip: !canMount }, a
     RUNTIME === "node" ? [...hidden, ...hostProgram(body)] : ["unshare", "--mount", ...hostProgram(hide + body)];
   assert.deepEqual(await said(hostWith(stopsTree(sleeper))), ["stopped", "group", "terminate", "still works"]);
   sleeper.assertGone();
-  const host = launch(hostWith(`await rl.run(sh("${orphan} & wait"))`));
-  await orphan.started();
+  const host = launch(hostWith(`await rl.start(sh("${orphan} & wait")); say(await rl.text("echo guarded"))`));
+  await Promise.all([orphan.started(), host.sees(/guarded/)]);
   process.kill(host.pid, "SIGKILL");
   await orphan.gone();
 });

@@ -118,6 +118,14 @@ test("darwin: a child that exits while ps lists it does not take its group out o
   assert.equal(processes.has(201), false);
 });
 
+test("darwin: a process that leaves the group between the look and the signal is still asked", async () => {
+  const { add, start } = machine("darwin", () => leaver.group = 201);
+  const leaver = { pid: 201, parent: 200, group: 200 };
+  const { child } = await start({ killDelay: "20s" });
+  add(leaver);
+  assert.equal((await child.stop()).termination, "terminate");
+});
+
 test("a backend's pid of 1 or less is never signalled, even if it is called local", async () => {
   for (const pid of [1, 0, -1]) {
     const targets = [];

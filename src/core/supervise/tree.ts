@@ -21,7 +21,7 @@ export interface Tree {
   mayHaveLeftovers(): boolean;
   /** Looks again, within that time, and says whether anything is alive. */
   look(scope: Scope, withinMs: number): Promise<boolean>;
-  /** Signals what the last look found. With `straysOnly`, only new processes whose parent is not of the tree. */
+  /** Signals what the last look found. With `straysOnly`, only new orphans, and what has just left the child's group. */
   signal(signal: Signal, straysOnly?: boolean): void | Promise<void>;
 }
 
@@ -76,8 +76,8 @@ export class PosixTree implements Tree {
   #group: number | null;
   /** Sessions that members began, on the same terms. */
   readonly #sessions: Set<number> = new Set();
-  /** Start times by pid, so that a member stays proven once its parent is gone. */
-  #known: Map<number, number> = new Map();
+  /** Members as they were last seen, so that one stays proven once its parent is gone. */
+  #known: Map<number, ProcessEntry> = new Map();
   #strays: readonly ProcessEntry[] = [];
 
   constructor(facts: TreeFacts, system: System) {
@@ -156,8 +156,8 @@ export class PosixTree implements Tree {
     const leader = child && table.byPid.get(child.pid);
     // A lost child's pid may have been reused, unless what has it is still the head of the child's session.
     const isLostLeader = child?.isLost && leadsSession && leader?.session === child.pid && this.#known.size === 0;
-    if (leader && (wasRunning || isLostLeader)) this.#known.set(leader.pid, leader.start);
-    const isKnown = (entry: ProcessEntry): boolean => this.#known.get(entry.pid) === entry.start;
+    if (leader && (wasRunning || isLostLeader)) this.#known.set(leader.pid, leader);
+    const isKnown = (entry: ProcessEntry): boolean => this.#known.get(entry.pid)?.start === entry.start;
     const roots = [...this.#known.keys()].flatMap((pid) => table.byPid.get(pid) ?? []).filter(isKnown);
     for (const session of this.#sessions) {
       if (session === child?.pid && wasRunning) continue;
@@ -176,11 +176,11 @@ export class PosixTree implements Tree {
         : scope === "all" || entry.session === (leadsSession ? child?.pid : host?.session)
     );
     const pids = new Set(members.map((member) => member.pid));
-    this.#strays = members.filter((member) =>
-      !isKnown(member) && !pids.has(member.parent) && member.group !== this.#group
-    );
+    const mayHaveSlipped = (member: ProcessEntry): boolean =>
+      isKnown(member) ? this.#known.get(member.pid)?.group === child?.pid : !pids.has(member.parent);
+    this.#strays = members.filter((member) => member.group !== child?.pid && mayHaveSlipped(member));
     this.members = members;
-    this.#known = new Map(members.map((member) => [member.pid, member.start]));
+    this.#known = new Map(members.map((member) => [member.pid, member]));
     for (const member of members) if (member.pid === member.session) this.#sessions.add(member.session);
   }
 }
