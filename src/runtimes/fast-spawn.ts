@@ -43,7 +43,7 @@ export function withSpawnHelper(spawnDirectly: Runtime["spawnNative"]): Runtime[
     const startedAt = clock.now();
     const child = spawnDirectly(request);
     slowInARow = clock.now() - startedAt > SLOW_MS ? slowInARow + 1 : 0;
-    if (!helper && slowInARow >= SLOW_IN_A_ROW && process.memoryUsage.rss() > LARGE_HOST_BYTES) engage();
+    if (!helper && slowInARow >= SLOW_IN_A_ROW && isLargeHost()) engage();
     return child;
   }
 
@@ -73,6 +73,11 @@ export function withSpawnHelper(spawnDirectly: Runtime["spawnNative"]): Runtime[
       return spawnIfReady(request);
     });
   };
+}
+
+/** Asking needs /proc and a spare descriptor, and must not fail a spawn that has succeeded. */
+function isLargeHost(): boolean {
+  return (orNull(() => process.memoryUsage.rss()) ?? 0) > LARGE_HOST_BYTES;
 }
 
 /** Anything else at `execPath` might take the helper's script for a reason to run the user's application again. */

@@ -98,12 +98,10 @@ test("without /bin/sh, runs work and the tree is still reached", { skip: !canMou
 
 test("without /proc, runs work and the group is reached", { skip: !canMount }, async () => {
   const [sleeper, orphan] = [nap(), nap()];
-  const hidden = ["unshare", "--mount", ...sh('mount -t tmpfs none /proc && exec "$@"')];
-  // Bun and Deno cannot start without /proc, so it goes once they have.
+  // Not every runtime can start without /proc, so it goes once the host has.
   const hide =
     `process.getBuiltinModule("node:child_process").execFileSync("mount", ["-t", "tmpfs", "none", "/proc"]);`;
-  const hostWith = (body) =>
-    RUNTIME === "node" ? [...hidden, ...hostProgram(body)] : ["unshare", "--mount", ...hostProgram(hide + body)];
+  const hostWith = (body) => ["unshare", "--mount", ...hostProgram(hide + body)];
   assert.deepEqual(await said(hostWith(stopsTree(sleeper))), ["stopped", "group", "terminate", "still works"]);
   sleeper.assertGone();
   const host = launch(hostWith(`await rl.start(sh("${orphan} & wait")); say(await rl.text("echo guarded"))`));

@@ -91,3 +91,11 @@ test("the helper ends with the host", onNode, async () => {
   const helper = await helped(`say(Number(await rl.text(sh("echo $PPID"))))`);
   await until(() => !isAlive(helper));
 });
+
+test("a host whose size cannot be read goes on spawning directly", onNode, async () => {
+  const body = `
+    globalThis.ballast = Array.from({ length: 8 }, () => Buffer.alloc(2 ** 26, 1));
+    process.memoryUsage.rss = () => fs.readFileSync("/no/proc");
+    say([await isHelped(), await isHelped(), await isHelped()]);`;
+  assert.deepEqual(await helped(body, ""), [false, false, false]);
+});

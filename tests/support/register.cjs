@@ -1,5 +1,8 @@
-// Lets Node 20 load TypeScript, in the main thread and in the worker of the blocking calls.
+// Lets an older Node load TypeScript, in the main thread and in the worker of the blocking calls.
 const { isMainThread, workerData } = require("node:worker_threads");
 const { pathToFileURL } = require("node:url");
 
-if (isMainThread || workerData?.bell) require("node:module").register("./loader.mjs", pathToFileURL(__filename));
+const needsLoader = parseInt(process.versions.node) < 24;
+if (needsLoader && (isMainThread || workerData?.bell)) {
+  require("node:module").register("./loader.mjs", pathToFileURL(__filename));
+}
