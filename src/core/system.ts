@@ -1,4 +1,4 @@
-import type { ByteSink, Clock, Environment, Signal, SpawnBackend } from "./backend.ts";
+import type { Clock, Environment, Signal, SpawnBackend } from "./backend.ts";
 
 /** What a sandboxed host may be denied: its variables, the file system, `/proc`, other programs and processes. */
 export type Ability = "env" | "read" | "proc" | "run";
@@ -9,10 +9,13 @@ export interface FileFacts {
   readonly isExecutable: boolean;
 }
 
-/** A program of our own in its own session. It never keeps the host alive. */
+/**
+ * A program of our own in its own session. It never keeps the host alive. What it is told, it reads as lines of
+ * `<name> <text>`: from its stdin until that ends, and then from the file that it has as stdout.
+ */
 export interface Helper {
-  /** A small write has reached the helper by the time the call returns. */
-  readonly stdin: ByteSink;
+  /** Sets the text for a name, at last to nothing. Both are short ASCII, and outlive the host once the call returns. */
+  tell(name: string, text: string): void;
   readonly ended: Promise<unknown>;
 }
 

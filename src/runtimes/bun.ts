@@ -1,12 +1,21 @@
-import type { ByteSink, ByteSource, Environment, Exit, Signal, SpawnedProcess, SpawnRequest } from "../core/backend.ts";
+import { Buffer } from "node:buffer";
+import type {
+  ByteSink,
+  ByteSource,
+  Environment,
+  Exit,
+  Signal,
+  SpawnedProcess,
+  SpawnRequest,
+  Stdio,
+} from "../core/backend.ts";
 import { codeOf } from "../core/fault.ts";
 import { ignore } from "../core/promises.ts";
 import { pullSource } from "../core/supervise/sources.ts";
-import type { Helper } from "../core/system.ts";
 import { closeQuietly, soon } from "./builtins.ts";
 import { PipeSlots } from "./pipe-slots.ts";
 import { withRealPipes } from "./real-pipes.ts";
-import { type Runtime, toolRequest } from "./runtime.ts";
+import { type HelperProcess, type Runtime, stdioOf, toolRequest } from "./runtime.ts";
 
 interface FileSink {
   write(chunk: Uint8Array): unknown;
@@ -32,14 +41,12 @@ declare const Bun: {
 };
 
 export function bunRuntime(): Runtime {
-  return { backend: withRealPipes(spawnNative, new PipeSlots(spawnNative), readFrom), spawnNative, startHelper };
+  return { backend: withRealPipes(spawnNative, new PipeSlots(spawnNative), readFrom), spawnNative, spawnHelper };
 }
 
 function spawnNative(request: SpawnRequest): SpawnedProcess {
   const { file, args, cwd, env, detached, verbatimArguments } = request;
-  const stdio = [request.stdin, request.stdout, request.stderr].map((each) =>
-    typeof each === "object" ? each.fd : each === "stdout" ? "pipe" : each
-  );
+  const stdio = stdioOf(request);
   const argv0 = verbatimArguments ? `"${file}"` : undefined;
   const options = { cwd, env, stdio, detached, argv0, windowsHide: true, windowsVerbatimArguments: verbatimArguments };
   let child: Subprocess;
@@ -93,10 +100,10 @@ function sinkOf(child: Subprocess): ByteSink {
   };
 }
 
-function startHelper(argv: readonly string[], env: Environment): Helper {
-  const helper = spawnNative({ ...toolRequest(argv, "pipe", env), stdout: "ignore" });
+function spawnHelper(argv: readonly string[], env: Environment, stdout: Stdio): HelperProcess {
+  const helper = spawnNative({ ...toolRequest(argv, "pipe", env), stdout });
   helper.unref?.();
-  return { stdin: helper.stdin as ByteSink, ended: helper.exited };
+  return { write: (text) => void helper.stdin?.write(Buffer.from(text)).catch(ignore), ended: helper.exited };
 }
 
 function readFrom(fd: number): ByteSource {

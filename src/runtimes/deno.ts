@@ -1,8 +1,8 @@
-import type { ByteSink, ByteSource, Environment, Exit, SpawnedProcess, SpawnRequest, Stdio } from "../core/backend.ts";
+import { Buffer } from "node:buffer";
+import type { ByteSink, ByteSource, Exit, SpawnedProcess, SpawnRequest, Stdio } from "../core/backend.ts";
 import { codeOf, messageOf } from "../core/fault.ts";
 import { ignore } from "../core/promises.ts";
 import { pullSource } from "../core/supervise/sources.ts";
-import type { Helper } from "../core/system.ts";
 import { closeQuietly, fs, orNull, soon, systemError } from "./builtins.ts";
 import { deno, type DenoChild } from "./deno-globals.ts";
 import { environment, lacks, variable } from "./deno-permissions.ts";
@@ -10,14 +10,15 @@ import { spawnWithLentPipes } from "./deno-pipes.ts";
 import { withSetsid } from "./deno-sessions.ts";
 import { retryIfBusy, writeFile } from "./files.ts";
 import { PipeSlots } from "./pipe-slots.ts";
-import { type Runtime, toolRequest } from "./runtime.ts";
+import { type HelperProcess, type Runtime, toolRequest } from "./runtime.ts";
 
 const READ_BYTES = 64 * 1024;
 const MOST_SPARE_BUFFERS = 64;
+const KEEP_ALIVE_MS = 3_600_000;
 
 export function denoRuntime(): Runtime {
   const slots = new PipeSlots(spawnNative);
-  const spawnInSession = withSetsid(spawnNative);
+  const spawnInSession = withSetsid(spawnToOutlive);
   const backend = {
     local: true,
     spawn: (request: SpawnRequest) =>
@@ -28,7 +29,7 @@ export function denoRuntime(): Runtime {
   return {
     backend,
     spawnNative,
-    startHelper,
+    spawnHelper: (argv, env, stdout) => asHelper(spawnInSession({ ...toolRequest(argv, "pipe", env), stdout })),
     lacks,
     environment,
     variable,
@@ -41,8 +42,22 @@ function hasProc(): boolean {
   return process.platform === "linux" && !lacks("proc");
 }
 
+/**
+ * When the host crashes, Deno sends SIGKILL to each child that is neither detached nor unref'd, and so gets ahead of
+ * the guardian's SIGTERM. Where there is a guardian, such a child is unref'd, and a timer keeps the host alive instead.
+ */
+function spawnToOutlive(request: SpawnRequest): SpawnedProcess {
+  const child = spawnNative(request);
+  if (request.detached || process.platform === "win32" || lacks("run")) return child;
+  child.unref?.();
+  const timer = setInterval(ignore, KEEP_ALIVE_MS);
+  const unref = (): void => clearInterval(timer);
+  child.exited.then(unref, unref);
+  return { ...child, unref };
+}
+
 function spawnNative(request: SpawnRequest): SpawnedProcess {
-  const [stdin, stdout, stderr] = [request.stdin, request.stdout, request.stderr].map(stdioOf);
+  const [stdin, stdout, stderr] = [request.stdin, request.stdout, request.stderr].map(denoStdio);
   const { args, cwd, env, detached, verbatimArguments: windowsRawArguments } = request;
   let child: DenoChild;
   try {
@@ -72,7 +87,7 @@ function spawnNative(request: SpawnRequest): SpawnedProcess {
   };
 }
 
-function stdioOf(stdio: Stdio | "stdout"): string | number {
+function denoStdio(stdio: Stdio | "stdout"): string | number {
   return typeof stdio === "object" ? stdio.fd : stdio === "ignore" ? "null" : stdio === "inherit" ? stdio : "piped";
 }
 
@@ -130,14 +145,17 @@ async function writeWithoutBlocking(fd: number, bytes: Uint8Array): Promise<void
   for (let at = 0; at < bytes.length;) at += await stream.write(bytes.subarray(at)).catch(retryIfBusy);
 }
 
-function startHelper(argv: readonly string[], env: Environment): Helper {
-  const helper = spawnNative({ ...toolRequest(argv, "pipe", env), stdout: "ignore" });
+function asHelper(helper: SpawnedProcess): HelperProcess {
   helper.unref?.();
   const native = helper.stdin as ByteSink;
   // A write to Deno's own stream is lost if the host dies in the same tick. One to a descriptor is not.
   const flags = fs.constants.O_WRONLY | fs.constants.O_NONBLOCK;
   const fd = hasProc() ? orNull(() => fs.openSync(`/proc/${helper.pid}/fd/0`, flags)) : null;
-  return { stdin: fd === null ? native : immediateSink(fd, native), ended: helper.exited };
+  const sink = fd === null ? native : immediateSink(fd, native);
+  return {
+    write: (text) => void sink.write(Buffer.from(text)).catch(ignore),
+    ended: helper.exited.then(sink.abort),
+  };
 }
 
 function immediateSink(fd: number, native: ByteSink): ByteSink {

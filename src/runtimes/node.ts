@@ -3,14 +3,13 @@ import type { Socket } from "node:net";
 import type { ByteSource, Environment, Exit, SpawnedProcess, SpawnRequest } from "../core/backend.ts";
 import { codeOf } from "../core/fault.ts";
 import { defer, ignore } from "../core/promises.ts";
-import type { Helper } from "../core/system.ts";
 import { closeQuietly, fs } from "./builtins.ts";
 import { withSpawnHelper } from "./fast-spawn.ts";
 import { readBuffer } from "./late-reader.ts";
 import { sinkOf, sourceOf } from "./node-streams.ts";
 import { PipeSlots } from "./pipe-slots.ts";
 import { withRealPipes } from "./real-pipes.ts";
-import type { Runtime } from "./runtime.ts";
+import { type HelperProcess, type Runtime, stdioOf } from "./runtime.ts";
 
 export function nodeRuntime(isOwnWorker: boolean): Runtime {
   const slots = new PipeSlots(spawnNative);
@@ -22,14 +21,12 @@ export function nodeRuntime(isOwnWorker: boolean): Runtime {
     ![request.stdin, request.stdout, request.stderr].includes("pipe") || mayUseDescriptors()
       ? withPipes.spawn(request)
       : spawnNative(request);
-  return { backend: { ...withPipes, spawn }, spawnNative, startHelper };
+  return { backend: { ...withPipes, spawn }, spawnNative, spawnHelper, environment };
 }
 
 function spawnNative(request: SpawnRequest): SpawnedProcess | Promise<SpawnedProcess> {
   const { file, args, cwd, env, detached, verbatimArguments } = request;
-  const stdio = [request.stdin, request.stdout, request.stderr].map((each) =>
-    typeof each === "object" ? each.fd : each === "stdout" ? "pipe" : each
-  );
+  const stdio = stdioOf(request);
   ensureDescriptors(stdio.filter((each) => each === "pipe").length);
   const child = process.getBuiltinModule("node:child_process").spawn(file, args, {
     cwd,
@@ -73,14 +70,32 @@ function exitOf(child: ChildProcess): Promise<Exit> {
   return new Promise((resolve) => child.on("error", ignore).on("exit", (code, signal) => resolve({ code, signal })));
 }
 
-function startHelper([file = "", ...args]: readonly string[], env: Environment): Helper {
+function spawnHelper(
+  [file = "", ...args]: readonly string[],
+  env: Environment,
+  stdout: "ignore" | { readonly fd: number },
+): HelperProcess {
   const { spawn } = process.getBuiltinModule("node:child_process");
   ensureDescriptors(1);
-  const child = spawn(file, args, { cwd: "/", env, stdio: ["pipe", "ignore", "ignore"], detached: true });
+  const child = spawn(file, args, {
+    cwd: "/",
+    env,
+    stdio: ["pipe", stdout === "ignore" ? stdout : stdout.fd, "ignore"],
+    detached: true,
+  });
   const ended = exitOf(child);
   if (child.pid === undefined) throw new Error(`Could not start ${file}`);
   child.unref();
-  return { stdin: sinkOf((child.stdin as Socket).unref()), ended };
+  const stdin = (child.stdin as Socket).unref().on("error", ignore);
+  return { write: (text) => void stdin.write(text), ended };
+}
+
+/** A spread would take twice as long: it asks the system about each name once more. */
+function environment(): Record<string, string> {
+  const { env } = process;
+  const copy: Record<string, string> = {};
+  for (const name of Object.getOwnPropertyNames(env)) copy[name] = env[name] as string;
+  return copy;
 }
 
 function readFrom(fd: number): ByteSource {

@@ -1,5 +1,11 @@
 import type { Environment, SpawnBackend, SpawnedProcess, SpawnRequest } from "../core/backend.ts";
-import type { Ability, Helper } from "../core/system.ts";
+import type { Ability } from "../core/system.ts";
+
+export interface HelperProcess {
+  /** A short text has reached its stdin by the time the call returns. */
+  write(text: string): void;
+  readonly ended: Promise<unknown>;
+}
 
 /** The few things that each runtime does in its own way. `System` is written once over them. */
 export interface Runtime {
@@ -7,14 +13,19 @@ export interface Runtime {
   readonly backend: SpawnBackend;
   /** The runtime's own call, with its own pipes. */
   spawnNative(request: SpawnRequest): SpawnedProcess | Promise<SpawnedProcess>;
-  /** May throw. */
-  startHelper(argv: readonly string[], env: Environment): Helper;
+  /** Starts a program of our own in its own session, which never keeps the host alive. It may throw. */
+  spawnHelper(argv: readonly string[], env: Environment, stdout: "ignore" | { readonly fd: number }): HelperProcess;
   /** For a runtime with permissions. `"user"` is the right to know who the host runs as. */
   lacks?(ability: Ability | "user"): string | null;
   environment?(): Record<string, string> | null;
   variable?(name: string): string | undefined | null;
   stdinIsTerminal?(): boolean;
   writeFile?(fd: number, bytes: Uint8Array): Promise<void>;
+}
+
+/** A request's three streams, as Node and Bun both take them. */
+export function stdioOf({ stdin, stdout, stderr }: SpawnRequest): (number | "ignore" | "inherit" | "pipe")[] {
+  return [stdin, stdout, stderr].map((each) => typeof each === "object" ? each.fd : each === "stdout" ? "pipe" : each);
 }
 
 /** The request for a short-lived tool of our own, whose stdout is read. */

@@ -8,6 +8,7 @@ import { ignore } from "../core/promises.ts";
 import { closeQuietly, fs, orNull, soon } from "./builtins.ts";
 import { clock } from "./clock.ts";
 import { inspect, openFile, readText, writeFile } from "./files.ts";
+import { startHelper } from "./notice-board.ts";
 import { type Runtime, toolRequest } from "./runtime.ts";
 import { kill, onSignals, signalNumber } from "./signals.ts";
 import { exchange } from "./sockets.ts";
@@ -42,7 +43,7 @@ export function createSystem(runtime: Runtime, startWorker: (system: System) => 
     kill,
     signalNumber,
     onSignals,
-    startHelper: (argv, env) => lacks("run") ? null : orNull(() => runtime.startHelper(argv, env)),
+    startHelper: (argv, env) => lacks("run") ? null : orNull(() => startHelper(argv, env, runtime)),
     ask: (argv) => lacks("run") ? Promise.resolve(null) : ask(argv, runtime, system).catch(() => null),
     startWorker: () => startWorker(system),
     exchange,

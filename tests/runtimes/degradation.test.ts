@@ -3,7 +3,7 @@ import { spawnSync } from "node:child_process";
 import { test } from "node:test";
 import { exists, folder, newPath } from "../support/files.ts";
 import { entryOf, exec, hostProgram, inHost, launch, RUNTIME, said } from "../support/hosts.ts";
-import { assertHas, nap, sh } from "../support/processes.ts";
+import { assertHas, childrenOf, isAlive, nap, sh, until } from "../support/processes.ts";
 
 const isRoot = process.getuid() === 0;
 const canMount = isRoot && spawnSync("unshare", ["--mount", "true"]).status === 0;
@@ -87,6 +87,39 @@ test("a user who is not root gets the whole tree", { skip: !isRoot }, async () =
   assert.deepEqual(answer, ["stopped", "tree", "terminate", "still works"]);
   sleeper.assertGone();
 });
+
+test("root's children keep its groups, from the first start on", { skip: !isRoot }, async () => {
+  const host = hostProgram(
+    `say([await rl.text("id -G"), await rl.text("id -G"), await rl.text("id -G", { shell: true })])`,
+  );
+  assert.deepEqual(await said(["setpriv", "--groups=0,5,7", ...host]), ["0 5 7", "0 5 7", "0 5 7"]);
+});
+
+test(
+  "the guardian hears of every run, however little room there is in shared memory",
+  { skip: !canMount },
+  async () => {
+    // One page has room for 64 runs.
+    for (
+      const limit of ["mount -t tmpfs -o ro none /dev/shm", "mount -t tmpfs -o size=4k none /dev/shm", "ulimit -f 0"]
+    ) {
+      const [sleeper, daemon] = [nap(), nap()];
+      const program = hostProgram(`
+      for (let count = 0; count < 70; count++) await rl.start("/bin/${sleeper}", { inheritEnv: false });
+      await rl.run(sh("setsid ${daemon} >/dev/null 2>&1 &"), { drainTimeout: "20s" });
+      say("ready");`);
+      // Deno's caches are files too.
+      const env = { ...process.env, DENO_DIR: "/dev/null/none" };
+      const host = launch(["unshare", "--mount", ...sh(`${limit} && exec "$@"`, ...program)], { env });
+      await Promise.all([host.sees(/ready/), daemon.started()]);
+      const [guardian] = childrenOf(host.pid, "runleash-guardian");
+      process.kill(host.pid, "SIGKILL");
+      await until(() => !isAlive(guardian));
+      assert.deepEqual([sleeper.sleepers().length, daemon.sleepers().length], [0, 1], limit);
+      daemon.dismiss();
+    }
+  },
+);
 
 test("without /bin/sh, runs work and the tree is still reached", { skip: !canMount }, async () => {
   const sleeper = nap();

@@ -10,21 +10,24 @@ const guardiansOf = (pid) => childrenOf(pid, "runleash-guardian");
 /** Host code that waits until the test writes to it. */
 const CUE = `await new Promise((resolve) => process.stdin.once("data", resolve));`;
 
-test("nothing survives the host, whose own exit is what it would be without us", async () => {
+test("nothing survives the host, every child is asked first, and the host's exit is its own", async () => {
   const deaths = [
     ["process.exit(7)", null, { code: 7, signal: null }],
     ["setTimeout(() => { throw new Error('crash') })", null, { code: 1, signal: null }],
     ...["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"].map((signal) => ["", signal, { code: null, signal }]),
   ];
   for (const [ending, signal, expected] of deaths) {
-    const sleeper = nap();
-    const host = launch(hostProgram(`rl.run(sh("${sleeper} & wait")); ${CUE} ${ending}`), { input: null });
-    await sleeper.started();
+    // A program's first start and its later ones may take different ways.
+    const [sleeper, asked] = [nap(), [newPath(), newPath()]];
+    const runs = asked.map((file) => `rl.run(sh("trap 'touch ${file}; exit' TERM; ${sleeper} & wait"));`);
+    const host = launch(hostProgram(`${runs.join("")} ${CUE} ${ending}`), { input: null });
+    await sleeper.started(2);
     const [guardian] = guardiansOf(host.pid);
     if (signal) process.kill(host.pid, signal);
     else host.child.stdin.write("\n");
     assertHas(await host.done, expected);
     await sleeper.gone();
+    assert.deepEqual(asked.map(exists), [true, true], ending || signal);
     await until(() => !isAlive(guardian));
   }
 });

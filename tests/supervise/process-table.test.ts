@@ -71,7 +71,7 @@ for (const platform of ["linux", "darwin"]) {
     add({ pid: 202, parent: 201 });
     add({ pid: 203, mark });
     add({ pid: 204, parent: 200, group: 200, state: "Z", isStubborn: true });
-    add({ pid: 300, parent: HOST, mark: mark.replace(/.$/, "_") });
+    add({ pid: 300, parent: HOST, mark: mark.replace(/.$/, "0_") });
     add({ pid: 301, parent: 202, start: 20 });
     assertHas(await child.stop(), { termination: "terminate", containment: "tree" });
     assert.deepEqual(signals.sort(), ["SIGTERM -200", "SIGTERM 202", "SIGTERM 203"]);

@@ -15,7 +15,8 @@ export class Custody {
   readonly #host: Host;
   /** `null` unless pids are this machine's and the host may signal them: no other pid may reach a real signal. */
   readonly #guardian: Guardian | null;
-  readonly #mark: string;
+  readonly #name: string;
+  readonly #mark: string | null = null;
   #tree: PosixTree | null = null;
 
   /** Marks the plan's environment. It comes before the launch, so a host that dies during that leaves a mark to go by. */
@@ -26,8 +27,9 @@ export class Custody {
     this.#host = host;
     this.detached = posix && !(plan.stdin === "inherit" && system.stdinIsTerminal());
     this.#guardian = posix && backend.local && !system.lacks("run") ? Guardian.of(system) : null;
-    this.#mark = this.#guardian?.newMark() ?? "";
+    this.#name = this.#guardian?.newName() ?? "";
     if (this.#guardian && plan.outerMarks !== null) {
+      this.#mark = this.#guardian.markOf(this.#name);
       plan.env[MARKER] = plan.outerMarks ? `${plan.outerMarks},${this.#mark}` : this.#mark;
     }
     this.#guard(null, null);
@@ -46,10 +48,9 @@ export class Custody {
     // No child can have such a pid, whatever its backend says.
     if (child && !(child.pid > 1 && child.pid !== system.pid)) return new LoneChild(child, system);
     if (child) this.#guard(this.detached ? child.pid : null, child.pid);
-    const mark = this.#plan.outerMarks === null ? null : this.#mark;
     if (child && this.detached) noteLeader(child.pid, system);
     return this.#tree = new PosixTree(
-      { child, mark, leadsSession: this.detached, wanted: child ? wanted : "tree" },
+      { child, mark: this.#mark, leadsSession: this.detached, wanted: child ? wanted : "tree" },
       system,
     );
   }
@@ -60,11 +61,11 @@ export class Custody {
   }
 
   release(): void {
-    this.#guardian?.release(this.#mark);
+    this.#guardian?.release(this.#name);
   }
 
   #guard(group: number | null, pid: number | null): void {
     const { killDelay, containment } = this.#plan;
-    this.#guardian?.guard(this.#mark, { killDelay, containment, group, pid });
+    this.#guardian?.guard(this.#name, { killDelay, containment, group, pid });
   }
 }

@@ -1,8 +1,8 @@
 /**
- * The guardian: a POSIX shell script that reads one line for each change to a run, and stops the live runs when its
- * input ends, which is when the host is gone. A line is `<mark> <killDelay in seconds> <reach> <pid>`, or a mark alone
+ * The guardian: a POSIX shell script that is told of each change to a run, and stops the live runs when its input
+ * ends, which is when the host is gone. A line is `<name> <killDelay in seconds> <reach> <pid>`, or a name alone
  * for a run that is over. The letters of `reach` are: g, the pid's group; p, the pid itself; t, the whole tree.
- * Its arguments name the host's own output pipes. Comments are taken out, to keep `ps` readable.
+ * Its arguments are the start of every mark, and the host's own output pipes. Comments are taken out, to keep `ps` readable.
  */
 export function guardianScript(): string {
   return SCRIPT.replace(/^ *(#.*)?\n|^ +/gm, "");
@@ -10,11 +10,18 @@ export function guardianScript(): string {
 
 const SCRIPT = `: runleash-guardian
 trap '' HUP INT QUIT TERM PIPE TSTP
-while read -r mark entry; do
-  if [ -n "$entry" ]; then eval "run_$mark=\\$entry"; else unset "run_$mark"; fi
-done
+take() {
+  while read -r run entry; do
+    if [ -n "$entry" ]; then eval "run_$run=\\$entry"; else unset "run_$run"; fi
+  done
+}
+take
+take <&1
+exec >/dev/null
 runs=$(set | while IFS== read -r name rest; do case $name in (run_*) echo "\${name#run_}";; esac; done)
 [ -n "$runs" ] || exit 0
+host=$1
+shift
 spared=" $* "
 
 # Sets $members to the live processes of the runs, and $apart to those of them outside the runs' groups.
@@ -90,11 +97,11 @@ is_empty() { set -- $members; [ $# = 0 ]; }
 # Stops all runs that have this delay, and are trees or are not, with one scan for all of them.
 stop() {
   groups=' ' pids=' ' sessions=' ' known= marks= helpers= tree=
-  for mark in $runs; do
-    eval "set -- $1 \\$run_$mark"
+  for run in $runs; do
+    eval "set -- $1 \\$run_$run"
     case $3 in *t*) kind=$2:t;; *) kind=$2:;; esac
     [ "$kind" = "$1" ] || continue
-    case $3 in *t*) tree=1 marks="$marks -e $mark";; esac
+    case $3 in *t*) tree=1 marks="$marks -e $host\${run}_";; esac
     [ "$4" -gt 1 ] || continue
     case $3 in *g*) groups="$groups$4 " sessions="$sessions$4 ";; esac
     case $3 in *p*) pids="$pids$4 ";; esac
@@ -113,8 +120,8 @@ stop() {
 }
 
 kinds=' '
-for mark in $runs; do
-  eval "set -- \\$run_$mark"
+for run in $runs; do
+  eval "set -- \\$run_$run"
   case $2 in *t*) kind=$1:t;; *) kind=$1:;; esac
   case $kinds in *" $kind "*) ;; *) kinds="$kinds$kind "; stop "$kind" & ;; esac
 done

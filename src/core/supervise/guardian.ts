@@ -1,6 +1,4 @@
-import { Buffer } from "node:buffer";
 import type { Containment } from "../plan/options.ts";
-import { ignore } from "../promises.ts";
 import { type Helper, perSystem, type System } from "../system.ts";
 import { guardianScript } from "./guardian-script.ts";
 import { hasProc } from "./process-table.ts";
@@ -25,8 +23,8 @@ const SYSTEM_PATH = "/usr/bin:/bin:/run/current-system/sw/bin";
 /** The host's side of the one process that stops every live run if the host dies. */
 export class Guardian {
   readonly #system: System;
-  /** The last line sent for each live run, to repeat to a replacement. */
-  readonly #lines: Map<string, string> = new Map();
+  /** The last entry for each live run, to repeat to a replacement. */
+  readonly #entries: Map<string, string> = new Map();
   readonly #hostId = [0, 1].map(() => Math.floor(Math.random() * 36 ** 6).toString(36).padStart(6, "0")).join("");
   #runs = 0;
   #helper: Helper | null = null;
@@ -38,28 +36,28 @@ export class Guardian {
 
   static readonly of: (system: System) => Guardian = perSystem((system) => new Guardian(system));
 
-  /** A name for one run. All have one length, so that none is part of another. */
-  newMark(): string {
-    return this.#hostId + (this.#runs++).toString(36).padStart(8, "0");
+  /** A name for one run. It is short, since a shell reads a byte at a time. */
+  newName(): string {
+    return (this.#runs++).toString(36);
   }
 
-  guard(mark: string, { killDelay, containment, group, pid }: Ward): void {
+  /** What the run's processes carry. It has an ending, so that none is part of another. */
+  markOf(name: string): string {
+    return `${this.#hostId}${name}_`;
+  }
+
+  guard(name: string, { killDelay, containment, group, pid }: Ward): void {
     const leader = containment === "process" ? pid : group ?? pid;
     const reach = (group !== null && containment !== "process" ? "g" : "") + (pid === null ? "" : "p") +
       (containment === "tree" ? "t" : "-");
-    const line = `${mark} ${Math.min(Math.round(killDelay) / 1000, LONGEST_DELAY_SECONDS)} ${reach} ${leader ?? 0}\n`;
-    this.#lines.set(mark, line);
-    if (this.#helper) this.#send(line);
+    const entry = `${Math.min(Math.round(killDelay) / 1000, LONGEST_DELAY_SECONDS)} ${reach} ${leader ?? 0}`;
+    this.#entries.set(name, entry);
+    if (this.#helper) this.#helper.tell(name, entry);
     else this.#start();
   }
 
-  release(mark: string): void {
-    if (this.#lines.delete(mark)) this.#send(`${mark}\n`);
-  }
-
-  #send(text: string): void {
-    // A write fails only when the guardian has died, and its replacement is told everything.
-    this.#helper?.stdin.write(Buffer.from(text)).catch(ignore);
+  release(name: string): void {
+    if (this.#entries.delete(name)) this.#helper?.tell(name, "");
   }
 
   #start(): void {
@@ -67,15 +65,15 @@ export class Guardian {
     if (system.platform === "win32") return;
     const hostPipes = hasProc(system) ? [1, 2].map((fd) => system.readLink(`/proc/self/fd/${fd}`) ?? "") : [];
     const env = { PATH: [SYSTEM_PATH, system.variable("PATH")].filter(Boolean).join(":") };
-    const helper = this.#helper = system.startHelper(["/bin/sh", "-c", guardianScript(), "sh", ...hostPipes], env);
+    const argv = ["/bin/sh", "-c", guardianScript(), "sh", this.#hostId, ...hostPipes];
+    const helper = this.#helper = system.startHelper(argv, env);
     if (!helper) return;
     const bornAt = system.clock.now();
-    this.#send([...this.#lines.values()].join(""));
+    for (const [name, entry] of this.#entries) helper.tell(name, entry);
     void helper.ended.then(() => {
-      helper.stdin.abort();
       this.#helper = null;
       this.#earlyDeaths = system.clock.now() - bornAt < SHORTEST_LIFE_MS ? this.#earlyDeaths + 1 : 0;
-      if (this.#lines.size > 0 && this.#earlyDeaths <= MOST_EARLY_DEATHS) this.#start();
+      if (this.#entries.size > 0 && this.#earlyDeaths <= MOST_EARLY_DEATHS) this.#start();
     });
   }
 }
