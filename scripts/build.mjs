@@ -31,13 +31,29 @@ const sharedLibrary = {
   setup: (builder) => builder.onResolve({ filter: /\/mod\.ts$/ }, () => ({ path: "runleash", external: true })),
 };
 
+/** A plain command does not wait for the code of `runleash server` to be read. */
+const serverApart = {
+  name: "server-apart",
+  setup: (builder) =>
+    builder.onResolve(
+      { filter: /server-command\.ts$/ },
+      ({ kind }) => kind === "dynamic-import" ? { path: "./cli-server.cjs", external: true } : undefined,
+    ),
+};
+
 const common = { config: false, target: "node20", removeNodeProtocol: false, splitting: false, silent: true };
 const format = ["esm", "cjs"];
 
 await build({ ...common, entry: { index: "mod.ts" }, format, clean: true, esbuildPlugins: [inlineWorker] });
 await build({ ...common, entry: { tool: "tool.ts" }, format, esbuildPlugins: [sharedLibrary] });
 // The command line is read afresh at each start and makes no blocking call, so it is made small and gets no worker.
-await build({ ...common, entry: { cli: "src/cli/main.ts" }, format: ["cjs"], minify: true });
+await build({
+  ...common,
+  entry: { "cli": "src/cli/main.ts", "cli-server": "src/cli/server-command.ts" },
+  format: ["cjs"],
+  minify: true,
+  esbuildPlugins: [serverApart],
+});
 if (!process.argv.includes("--no-types")) {
   await build({
     ...common,

@@ -6,13 +6,14 @@
  */
 import { codeOf, messageOf } from "../core/fault.ts";
 import { runCommand } from "./run-command.ts";
-import { serverCommand } from "./server-command.ts";
 import { EXIT, notice } from "./terminal.ts";
 
 async function main(args: readonly string[]): Promise<number> {
   const isServer = args[0] === "server";
   try {
-    return await (isServer ? serverCommand(args.slice(1)) : runCommand(args));
+    if (!isServer) return await runCommand(args);
+    const { serverCommand } = await import("./server-command.ts");
+    return await serverCommand(args.slice(1));
   } catch (error) {
     if (codeOf(error) === "EPIPE") return EXIT.brokenPipe;
     const isUsage = error instanceof TypeError || error instanceof RangeError;

@@ -1,7 +1,10 @@
-import { type Command, commandTracer, type Overflow, run, type RunOptions } from "../../mod.ts";
+import type { Command, OutputOf, Overflow, RunOptions, RunResult } from "../../mod.ts";
+import { run as runIn } from "../core/calls/run.ts";
 import { oneOf, wrong } from "../core/plan/checks.ts";
 import { checkEncoding } from "../core/plan/settings.ts";
 import { parseDuration, parseSize, parseTimeout } from "../core/plan/units.ts";
+import { makeTracer } from "../core/report/tracer.ts";
+import { host } from "../runtimes/host.ts";
 import { duration, readArguments, requireCommand, variables } from "./arguments.ts";
 import { HELP, VERSION } from "./help.ts";
 import { LimitedRelay } from "./limited-relay.ts";
@@ -53,7 +56,7 @@ export async function runCommand(args: readonly string[]): Promise<number> {
     leftovers: values["keep-leftovers"] ? "keep" : "stop",
     policy: values.allow || values.block ? { allow: names(values.allow), block: names(values.block) } : undefined,
     // Unlike our own writes, this one is done before the command can write anything.
-    tracer: values.trace && commandTracer((line) => console.error("%s", line)),
+    tracer: values.trace && makeTracer((line) => console.error("%s", line), {}, host.system.platform === "win32"),
     hostSignals: true,
     ...values.stdin === undefined
       ? { stdin: "inherit" }
@@ -68,6 +71,15 @@ export async function runCommand(args: readonly string[]): Promise<number> {
   }
   if (limit !== undefined && limit !== Infinity) return await relayWithin(limit, overflow, command, options);
   return await conclude(await settle(run(command, { ...options, stdout: "inherit", stderr: "inherit" })));
+}
+
+/** The library's `run` by itself. The other calls would take longer to load than many a command takes to run. */
+function run<Encoding extends string>(
+  command: Command,
+  options: RunOptions<Encoding>,
+): Promise<RunResult<OutputOf<Encoding>>> {
+  const context = { host, defaults: {}, queue: null, isCustom: false };
+  return runIn(context, "run", command, options) as Promise<RunResult<OutputOf<Encoding>>>;
 }
 
 function names(lists: readonly string[] | undefined): string[] | undefined {

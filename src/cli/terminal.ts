@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
-import { CommandError, type RunResult } from "../../mod.ts";
 import { codeOf } from "../core/fault.ts";
 import { ignore } from "../core/promises.ts";
+import { CommandError } from "../core/report/errors.ts";
 import type { AnyResult } from "../core/report/result.ts";
 import { exitCodeOf } from "../extras/exit-code.ts";
 import { host } from "../runtimes/host.ts";
@@ -19,7 +19,7 @@ export const EXIT = {
   brokenPipe: 141,
 } as const;
 
-const EXIT_BY_STATUS: Partial<Record<RunResult["status"], number>> = {
+const EXIT_BY_STATUS: Partial<Record<AnyResult["status"], number>> = {
   "timeout": EXIT.timeout,
   "output-limit": EXIT.outputLimit,
   "blocked": EXIT.notStarted,

@@ -24,10 +24,11 @@ const CREDENTIAL = new RegExp(
       .raw`(?:\S+'s |(?:[\w ]+ - |please )?(?:enter|re-?enter|retype|repeat|confirm|verify|type|what is)\b[^:]{0,60} |` +
     String.raw`(?:(?!\w+(?:ing|ed) |invalid|wrong|bad|incorrect|no |error)[\w-]+ ){0,2})` +
     String.raw`(?:password|pass ?phrase|passcode|pin|otp|username(?= for ))` +
-    String.raw`(?: (?:for|again|of|to)\b.*| ?[(\[].*[)\]])? ?[:?›»>](?: ›| \[input is hidden\])?$`,
+    String.raw`(?: (?:for|again|of|to)\b.*| ?[(\[].*[)\]])? ?[:?\u203a\xbb>](?: \u203a| \[input is hidden\])?$`,
   "i",
 );
-const CHOICES = /[([] ?(y(?:es)?) ?(?:[/|,]|or) ?(no?)(?:\/[^ )]{1,16})? ?[)\]][ ?:›»>]*(?:[([]\w+[)\]][ ?:]*)?$/i;
+const CHOICES =
+  /[([] ?(y(?:es)?) ?(?:[/|,]|or) ?(no?)(?:\/[^ )]{1,16})? ?[)\]][ ?:\u203a\xbb>]*(?:[([]\w+[)\]][ ?:]*)?$/i;
 const YES_OR_NO = /\by(?:es)?\/no?[ ?:]*$|\[y\]es, \[n\]o.*:$/i;
 const DEFAULT_YES = /\? \((?:y|yes)\)$|\? \[(?:y|yes)\]:?$/i;
 const DEFAULT_NO = /[([](?:n|no)[)\]][ ?:]*$/i;
