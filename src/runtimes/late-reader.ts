@@ -4,7 +4,7 @@ import { defer } from "../core/promises.ts";
 import { closeQuietly, fs, orNull } from "./builtins.ts";
 
 /** Long enough for a short command to end, and too short for anyone to notice. */
-const HEAD_START_MS = 3;
+const HEAD_START_MS = 1;
 
 let buffer: Buffer | undefined;
 

@@ -208,6 +208,20 @@ test("concurrency queues runs in order, starts deadlines at the launch, and lets
   assert.deepEqual((await Promise.all(runs)).map(({ status }) => status), ["exited", "timeout", "aborted", "exited"]);
 });
 
+test("a burst of runs lets the event loop turn, and those that wait for that can be aborted", async () => {
+  const controller = new AbortController();
+  let launches = 0;
+  const options = { tracer: () => launches++, check: false };
+  const burst = Array.from({ length: 200 }, (_, index) => run(["echo", `${index}`], options));
+  const aborted = run("true", { ...options, signal: controller.signal });
+  controller.abort();
+  await new Promise((resolve) => setImmediate(resolve));
+  assert.ok(launches <= 100, `${launches}`);
+  assertHas(await aborted, { status: "aborted", pid: null });
+  assert.deepEqual((await Promise.all(burst)).map(({ stdout }) => Number(stdout)), [...burst.keys()]);
+  assert.equal(launches, 200);
+});
+
 test("a queued run may run a program that an earlier one made", async () => {
   const runner = createRunner({ concurrency: 1, cwd: folder() });
   const [, output] = await Promise.all([

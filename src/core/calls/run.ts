@@ -1,6 +1,8 @@
+import type { Report } from "../report/report.ts";
 import type { AnyResult } from "../report/result.ts";
 import { Deadlines } from "../supervise/deadlines.ts";
 import { check, type Context, Job, planCall } from "./job.ts";
+import { Pace } from "./pace.ts";
 
 /** Plan, supervise, report. */
 export async function run(
@@ -11,7 +13,10 @@ export async function run(
 ): Promise<AnyResult> {
   const call = planCall(context, face, command, options);
   const deadlines = new Deadlines(call.plan, call.settings.signal, call.host);
-  const work = (): ReturnType<Job["runAlone"]> => new Job(call, deadlines).runAlone();
+  const launch = (onLaunched?: () => void): Promise<Report> => new Job(call, deadlines).runAlone({ onLaunched });
+  // Another machine's spawns may be slow, and cost this one nothing.
+  const work = (): Promise<Report> =>
+    call.host.backend.local ? Pace.of(call.host.system).run(deadlines, launch) : launch();
   const report = await (context.queue ? context.queue.run(deadlines, work) : work());
   return check(report, call).result;
 }
