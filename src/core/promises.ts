@@ -15,6 +15,21 @@ export function defer<T = void>(): Deferred<T> {
   return { promise, resolve, reject };
 }
 
+/** A thing that happens again and again, and that anyone may wait for. */
+export class Cue {
+  #next: Deferred | null = null;
+
+  /** Resolves when it is next given. */
+  wait(): Promise<void> {
+    return (this.#next ??= defer()).promise;
+  }
+
+  give(): void {
+    this.#next?.resolve();
+    this.#next = null;
+  }
+}
+
 export function isThenable(value: unknown): value is PromiseLike<unknown> {
   return typeof (value as { then?: unknown } | null | undefined)?.then === "function";
 }

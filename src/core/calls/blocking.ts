@@ -1,6 +1,6 @@
 import type { StreamName } from "../backend.ts";
 import { type Interruption, STOPPED } from "../fault.ts";
-import { type Batch, NO_ITEMS } from "../output/feed.ts";
+import type { Batch } from "../output/feed.ts";
 import { lineBatches, type LineSource, type SourcedLine, streamsOf } from "../output/line-batches.ts";
 import type { Observer } from "../output/observer.ts";
 import { Watchers } from "../output/watchers.ts";
@@ -117,7 +117,7 @@ class BlockingJob {
 export class LinesSync implements IterableIterator<string | SourcedLine> {
   readonly #call: Call & { readonly source: LineSource };
   #job: BlockingJob | undefined;
-  #lines: Batch<string | SourcedLine> = NO_ITEMS;
+  #lines: Batch<string | SourcedLine> | null = null;
   #isDone = false;
 
   constructor(context: Context, command: unknown, options: unknown) {
@@ -131,10 +131,10 @@ export class LinesSync implements IterableIterator<string | SourcedLine> {
   next(): IteratorResult<string | SourcedLine, undefined> {
     while (!this.#isDone) {
       const job = this.#job ??= this.#start();
-      if (!this.#lines.isEmpty && !job.isTooLate()) {
+      if (this.#lines?.isEmpty === false && !job.isTooLate()) {
         return { value: this.#lines.take(), done: false };
       }
-      this.#lines = NO_ITEMS;
+      this.#lines = null;
       this.#isDone = job.report !== undefined;
       if (job.report) check(job.report, this.#call);
       else job.step();

@@ -36,40 +36,59 @@ export function hurryAlong(feed: Feed<unknown>, outcome: Outcome, { host: { syst
 }
 
 /** The lines of a run, which starts when the loop does. */
-export class Lines extends Feed<string | SourcedLine> {
-  readonly #state: { report?: Report };
+export class Lines implements AsyncIterableIterator<string | SourcedLine> {
+  readonly #call: Call & { readonly source: LineSource };
+  readonly #feed: Feed<string | SourcedLine> = new Feed({
+    begin: () => this.#begin(),
+    finish: async () => this.#done && check(await this.#done, this.#call),
+    leave: () => this.#leave(),
+  });
+  #job: Job | undefined;
+  #done: Promise<Report> | undefined;
+  #report: Report | undefined;
 
-  constructor(call: Call & { readonly source: LineSource }) {
-    const state: { job?: Job; done?: Promise<Report>; report?: Report } = {};
-    super({
-      begin: () => {
-        const job = state.job = new Job(call, new Deadlines(call.plan, call.settings.signal, call.host));
-        const { supervision } = job;
-        for (const stream of streamsOf(call.source)) {
-          const take = this.push.bind(this);
-          const observer = lineBatches(stream, call.source, call.plan, take, (reason) => supervision.interrupt(reason));
-          // The run lasts as long as its loop, so that a deadline or an abort ends both.
-          const end: typeof observer.end = (reason, timeMs) => observer.end(reason, timeMs) ?? this.caughtUp();
-          supervision.plumbing[stream].observers.add({ write: observer.write, end });
-        }
-        state.done = job.runAlone().then((report) => {
-          hurryAlong(this, report.outcome, call);
-          this.end();
-          return state.report = report;
-        });
-      },
-      finish: async () => state.done && check(await state.done, call),
-      leave: async () => {
-        state.job?.supervision.interrupt(STOPPED);
-        const report = await state.done;
-        // A loop that is left early asked for the stop, but must hear of a process that survived it.
-        if (report?.outcome.termination === "unconfirmed") check(report, call);
-      },
-    });
-    this.#state = state;
+  constructor(context: Context, command: unknown, options: unknown) {
+    this.#call = planLines(context, command, options);
   }
 
   get result(): AnyResult | undefined {
-    return this.#state.report?.result;
+    return this.#report?.result;
+  }
+
+  next(): Promise<IteratorResult<string | SourcedLine, undefined>> {
+    return this.#feed.next();
+  }
+
+  return(): Promise<IteratorResult<string | SourcedLine, undefined>> {
+    return this.#feed.return();
+  }
+
+  [Symbol.asyncIterator](): this {
+    return this;
+  }
+
+  #begin(): void {
+    const [call, feed] = [this.#call, this.#feed];
+    const job = this.#job = new Job(call, new Deadlines(call.plan, call.settings.signal, call.host));
+    const { supervision } = job;
+    for (const stream of streamsOf(call.source)) {
+      const take = feed.push.bind(feed);
+      const observer = lineBatches(stream, call.source, call.plan, take, (reason) => supervision.interrupt(reason));
+      // The run lasts as long as its loop, so that a deadline or an abort ends both.
+      const end: typeof observer.end = (reason, timeMs) => observer.end(reason, timeMs) ?? feed.caughtUp();
+      supervision.plumbing[stream].observers.add({ write: observer.write, end });
+    }
+    this.#done = job.runAlone().then((report) => {
+      hurryAlong(feed, report.outcome, call);
+      feed.end();
+      return this.#report = report;
+    });
+  }
+
+  async #leave(): Promise<void> {
+    this.#job?.supervision.interrupt(STOPPED);
+    const report = await this.#done;
+    // A loop that is left early asked for the stop, but must hear of a process that survived it.
+    if (report?.outcome.termination === "unconfirmed") check(report, this.#call);
   }
 }

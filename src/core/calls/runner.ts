@@ -7,7 +7,7 @@ import type { Host } from "../system.ts";
 import type { Runner } from "./api.ts";
 import { LinesSync, runSync } from "./blocking.ts";
 import type { Context } from "./job.ts";
-import { Lines, planLines } from "./lines.ts";
+import { Lines } from "./lines.ts";
 import { pipeline } from "./pipeline.ts";
 import { start } from "./process-handle.ts";
 import { Queue } from "./queue.ts";
@@ -32,7 +32,7 @@ export function makeRunner(host: Host, options: unknown = {}): Runner {
   const calls: Record<keyof Runner, (command: unknown, options: unknown) => unknown> = {
     run: (command, options) => run(context, "run", command, options),
     text: async (command, options) => textOf(await run(context, "text", command, options)),
-    lines: (command, options) => new Lines(planLines(context, command, options)),
+    lines: (command, options) => new Lines(context, command, options),
     start: (command, options) => start(context, command, options),
     pipeline: (stages, options) => pipeline(context, stages, options),
     runSync: (command, options) => runSync(context, "run", command, options),

@@ -1,7 +1,7 @@
 import { copyBytes } from "../output/bytes.ts";
 import type { Observer } from "../output/observer.ts";
 import type { Hooks } from "../output/watchers.ts";
-import { defer, type Deferred } from "../promises.ts";
+import { Cue } from "../promises.ts";
 import { Deadlines } from "../supervise/deadlines.ts";
 import { Supervision } from "../supervise/supervision.ts";
 import type { StreamName } from "../backend.ts";
@@ -32,8 +32,8 @@ class ServedRun {
   readonly finished: Promise<void>;
   readonly #emit: (event: RunEvent, transfer?: ArrayBuffer[]) => void;
   #untaken = 0;
-  #room: Deferred | null = null;
-  #allTaken: Deferred | null = null;
+  readonly #room: Cue = new Cue();
+  readonly #allTaken: Cue = new Cue();
 
   constructor(order: Order, host: Host, emit: (event: RunEvent, transfer?: ArrayBuffer[]) => void) {
     const deadlines = new Deadlines(order.plan, undefined, host);
@@ -57,12 +57,8 @@ class ServedRun {
   }
 
   taken(): void {
-    if (--this.#untaken >= MOST_UNTAKEN) return;
-    this.#room?.resolve();
-    this.#room = null;
-    if (this.#untaken > 0) return;
-    this.#allTaken?.resolve();
-    this.#allTaken = null;
+    if (--this.#untaken < MOST_UNTAKEN) this.#room.give();
+    if (this.#untaken === 0) this.#allTaken.give();
   }
 
   #tick(index: number): void {
@@ -77,12 +73,12 @@ class ServedRun {
       write: (chunk, timeMs) => {
         const bytes = copyBytes(chunk);
         this.#emit({ type: "chunk", stream, bytes, timeMs }, [bytes.buffer as ArrayBuffer]);
-        if (++this.#untaken >= MOST_UNTAKEN) return (this.#room ??= defer()).promise;
+        if (++this.#untaken >= MOST_UNTAKEN) return this.#room.wait();
       },
       end: (reason, timeMs) => {
         this.#emit({ type: "end", stream, reason, timeMs });
         this.#untaken++;
-        return (this.#allTaken ??= defer()).promise;
+        return this.#allTaken.wait();
       },
     };
   }

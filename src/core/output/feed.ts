@@ -1,4 +1,4 @@
-import { defer, type Deferred } from "../promises.ts";
+import { Cue } from "../promises.ts";
 
 /** Items that came together. */
 export interface Batch<T> {
@@ -6,8 +6,6 @@ export interface Batch<T> {
   /** Only while it is not empty. */
   take(): T;
 }
-
-export const NO_ITEMS: Batch<never> = { isEmpty: true, take: () => undefined as never };
 
 /** What a feed's owner does when the loop over it ends. */
 export interface FeedHooks {
@@ -27,12 +25,12 @@ const DONE: IteratorReturnResult<undefined> = Object.freeze({ value: undefined, 
 /** A queue that is filled in batches and read by `for await`. It is written by hand, at half a generator's cost. */
 export class Feed<T> implements AsyncIterableIterator<T> {
   readonly #hooks: FeedHooks;
-  #batch: Batch<T> = NO_ITEMS;
+  #batch: Batch<T> | null = null;
   #queue: { readonly items: Batch<T>; readonly cost: number }[] = [];
   #queuedCost = 0;
-  #room: Deferred | null = null;
-  #news: Deferred | null = null;
-  #caughtUp: Deferred | null = null;
+  readonly #room: Cue = new Cue();
+  readonly #news: Cue = new Cue();
+  readonly #caughtUp: Cue = new Cue();
   #refilling: Promise<IteratorResult<T, undefined>> | null = null;
   #state: "open" | "ended" | "done" = "open";
   #hasBegun = false;
@@ -48,21 +46,19 @@ export class Feed<T> implements AsyncIterableIterator<T> {
     const cost = Math.max(bytes, LEAST_BATCH_COST);
     this.#queue.push({ items, cost });
     this.#queuedCost += cost;
-    this.#wake();
-    if (this.#queuedCost >= HIGH_WATER_BYTES) return (this.#room ??= defer()).promise;
+    this.#news.give();
+    if (this.#queuedCost >= HIGH_WATER_BYTES) return this.#room.wait();
   }
 
   /** No more will be pushed. */
   end(): void {
     if (this.#state !== "done") this.#state = "ended";
-    this.#wake();
+    this.#news.give();
   }
 
   /** Resolves when the loop has taken everything so far, or has been left. */
   caughtUp(): void | Promise<void> {
-    if (this.#state !== "done" && (this.#queue.length > 0 || !this.#refilling)) {
-      return (this.#caughtUp ??= defer()).promise;
-    }
+    if (this.#state !== "done" && (this.#queue.length > 0 || !this.#refilling)) return this.#caughtUp.wait();
   }
 
   /** Forgets what the loop has not taken yet, once it asks for an item and the condition holds. */
@@ -71,26 +67,27 @@ export class Feed<T> implements AsyncIterableIterator<T> {
   }
 
   next(): Promise<IteratorResult<T, undefined>> {
-    if (this.#refilling) return this.#refilling.then(() => this.next(), () => DONE);
     if (this.#isTooLate?.()) this.#discard();
-    if (!this.#batch.isEmpty) {
-      return Promise.resolve({ value: this.#batch.take(), done: false });
-    }
-    return this.#refilling = this.#refill();
+    const batch = this.#batch;
+    return batch === null || batch.isEmpty ? this.#nextBatch() : Promise.resolve({ value: batch.take(), done: false });
   }
 
   async return(): Promise<IteratorResult<T, undefined>> {
     if (this.#state === "done") return DONE;
     this.#state = "done";
-    this.#caughtUp?.resolve();
+    this.#caughtUp.give();
     this.#discard();
-    this.#wake();
+    this.#news.give();
     await this.#hooks.leave();
     return DONE;
   }
 
   [Symbol.asyncIterator](): this {
     return this;
+  }
+
+  #nextBatch(): Promise<IteratorResult<T, undefined>> {
+    return this.#refilling?.then(() => this.next(), () => DONE) ?? (this.#refilling = this.#refill());
   }
 
   async #refill(): Promise<IteratorResult<T, undefined>> {
@@ -100,20 +97,19 @@ export class Feed<T> implements AsyncIterableIterator<T> {
       // Lets `next` record this refill before it can end.
       await undefined;
       while (this.#queue.length === 0 && this.#state === "open") {
-        this.#caughtUp?.resolve();
-        this.#caughtUp = null;
-        await (this.#news ??= defer()).promise;
+        this.#caughtUp.give();
+        await this.#news.wait();
       }
       const batch = this.#queue.shift();
       if (batch) {
         this.#queuedCost -= batch.cost;
-        if (this.#queuedCost < HIGH_WATER_BYTES) this.#makeRoom();
+        if (this.#queuedCost < HIGH_WATER_BYTES) this.#room.give();
         this.#batch = batch.items;
         return { value: batch.items.take(), done: false };
       }
       if (this.#state === "done") return DONE;
       this.#state = "done";
-      this.#batch = NO_ITEMS;
+      this.#batch = null;
       await this.#hooks.finish?.();
       return DONE;
     } finally {
@@ -122,18 +118,8 @@ export class Feed<T> implements AsyncIterableIterator<T> {
   }
 
   #discard(): void {
-    this.#batch = NO_ITEMS;
+    this.#batch = null;
     this.#queue = [];
-    this.#makeRoom();
-  }
-
-  #wake(): void {
-    this.#news?.resolve();
-    this.#news = null;
-  }
-
-  #makeRoom(): void {
-    this.#room?.resolve();
-    this.#room = null;
+    this.#room.give();
   }
 }
