@@ -44,6 +44,8 @@ export interface System {
   soon(callback: () => void): void;
   /** The flag that would grant an ability, or `null` when the host has it. */
   lacks(ability: Ability): string | null;
+  /** Whether `/proc` is there to be read, and shows the host's own pid namespace. */
+  hasProc(): boolean;
 
   cwd(): string;
   /** A copy of the host's variables, or `null` when it may not list them. */

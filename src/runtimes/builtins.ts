@@ -29,6 +29,13 @@ export function withoutStack<T>(call: () => T): T {
   }
 }
 
+let isOwnProc: boolean | undefined;
+
+/** Whether `/proc` shows the host's own pid namespace. In another's, a pid would name some stranger's files. */
+export function hasOwnProc(): boolean {
+  return isOwnProc ??= process.platform === "linux" && orNull(() => fs.readlinkSync("/proc/self")) === `${process.pid}`;
+}
+
 export function closeQuietly(fd: number): void {
   orNull(() => fs.closeSync(fd));
 }

@@ -3,7 +3,7 @@ import type { ByteSink, ByteSource, Exit, SpawnedProcess, SpawnRequest, Stdio } 
 import { codeOf, messageOf } from "../core/fault.ts";
 import { ignore } from "../core/promises.ts";
 import { pullSource } from "../core/supervise/sources.ts";
-import { closeQuietly, fs, orNull, soon, systemError } from "./builtins.ts";
+import { closeQuietly, fs, hasOwnProc, orNull, soon, systemError } from "./builtins.ts";
 import { deno, type DenoChild } from "./deno-globals.ts";
 import { environment, lacks, variable } from "./deno-permissions.ts";
 import { spawnWithLentPipes } from "./deno-pipes.ts";
@@ -39,7 +39,7 @@ export function denoRuntime(): Runtime {
 }
 
 function hasProc(): boolean {
-  return process.platform === "linux" && !lacks("proc");
+  return !lacks("proc") && hasOwnProc();
 }
 
 /**

@@ -1,6 +1,6 @@
 import type { SpawnedProcess, SpawnRequest } from "../core/backend.ts";
 import { MARKER } from "../core/plan/environment.ts";
-import { fs, orNull } from "./builtins.ts";
+import { fs, hasOwnProc, orNull } from "./builtins.ts";
 import { clock } from "./clock.ts";
 import { readText } from "./files.ts";
 import type { Runtime } from "./runtime.ts";
@@ -29,7 +29,7 @@ export function withSpawnHelper(spawnDirectly: Runtime["spawnNative"]): Runtime[
   let slowInARow = 0;
 
   function engage(): void {
-    if (helpersStarted++ >= MOST_HELPERS || !isPlainNodeOnLinux()) return;
+    if (helpersStarted++ >= MOST_HELPERS || !isPlainNode() || !hasOwnProc()) return;
     const started = helper = orNull(() => new SpawnHelper());
     void started?.ready.then((isReady) => helperTraits = isReady && started.pid ? traitsOf(started.pid).traits : null);
   }
@@ -81,8 +81,8 @@ function isLargeHost(): boolean {
 }
 
 /** Anything else at `execPath` might take the helper's script for a reason to run the user's application again. */
-function isPlainNodeOnLinux(): boolean {
-  return process.platform === "linux" && /\/node(js)?-?\d*$/.test(process.execPath) && !process.versions.electron &&
+function isPlainNode(): boolean {
+  return /\/node(js)?-?\d*$/.test(process.execPath) && !process.versions.electron &&
     !Object.hasOwn(process, "pkg") && !Object.hasOwn(process, "permission") &&
     !process.getBuiltinModule("node:sea")?.isSea();
 }

@@ -1,7 +1,7 @@
 import { codeOf } from "../core/fault.ts";
 import { defer, type Deferred } from "../core/promises.ts";
 import { toSource } from "../core/supervise/sources.ts";
-import { closeQuietly, fs, O_PATH, soon } from "./builtins.ts";
+import { closeQuietly, fs, hasOwnProc, O_PATH, soon } from "./builtins.ts";
 import { type Runtime, toolRequest } from "./runtime.ts";
 
 /** All that a POSIX shell can name. Others that the shell has are inherited, and not ours to touch. */
@@ -22,7 +22,7 @@ export class PipeSlots {
   readonly #spawn: Runtime["spawnNative"];
   readonly #spare: number[] = [];
   readonly #waiting: { readonly count: number; readonly slots: Deferred<number[] | null> }[] = [];
-  #failuresInARow = process.platform === "linux" ? 0 : MOST_FAILURES;
+  #failuresInARow = 0;
   #rounds = 1;
 
   constructor(spawn: Runtime["spawnNative"]) {
@@ -31,7 +31,7 @@ export class PipeSlots {
 
   /** That many slots, or `null` when there are none to be had. */
   take(count: number): number[] | null | Promise<number[] | null> {
-    if (this.#failuresInARow >= MOST_FAILURES) return null;
+    if (this.#failuresInARow >= MOST_FAILURES || !hasOwnProc()) return null;
     if (this.#spare.length >= count) return this.#spare.splice(-count);
     const slots = defer<number[] | null>();
     if (this.#waiting.push({ count, slots }) === 1) void this.#refill();
@@ -101,9 +101,9 @@ export class PipeSlots {
 
 /** Opens both ends of a slot's pipe, or neither. */
 export function openEnds(slot: number, readFlags: number, writeFlags: number): [read: number, write: number] {
-  const read = fs.openSync(`/proc/self/fd/${slot}`, readFlags);
+  const read = fs.openSync(`/proc/${process.pid}/fd/${slot}`, readFlags);
   try {
-    return [read, fs.openSync(`/proc/self/fd/${slot}`, writeFlags)];
+    return [read, fs.openSync(`/proc/${process.pid}/fd/${slot}`, writeFlags)];
   } catch (error) {
     closeQuietly(read);
     throw error;

@@ -5,7 +5,7 @@ import { toSource } from "../core/supervise/sources.ts";
 import { within } from "../core/supervise/timer.ts";
 import type { Ability, Mailbox, System } from "../core/system.ts";
 import { ignore } from "../core/promises.ts";
-import { closeQuietly, fs, orNull, soon } from "./builtins.ts";
+import { closeQuietly, fs, hasOwnProc, orNull, soon } from "./builtins.ts";
 import { clock } from "./clock.ts";
 import { inspect, openFile, readText, writeFile } from "./files.ts";
 import { startHelper } from "./notice-board.ts";
@@ -28,6 +28,7 @@ export function createSystem(runtime: Runtime, startWorker: (system: System) => 
     clock,
     soon,
     lacks,
+    hasProc: () => !lacks("proc") && hasOwnProc(),
     cwd: () => process.cwd(),
     environment: runtime.environment ?? (() => ({ ...process.env }) as Record<string, string>),
     variable: runtime.variable ?? ((name) => Object.hasOwn(process.env, name) ? process.env[name] : undefined),

@@ -180,7 +180,7 @@ test("an abort ends the wait and stops nothing; bad options are refused", async 
 
 test("where the system lists no sockets, printed ports serve", async () => {
   await using server = await start(serverProgram(`console.log("Listening on port " + await serve(answering()))`));
-  assertHas(await awaitHealth(server, {}, { ...host.system, platform: "darwin" }), {
+  assertHas(await awaitHealth(server, {}, { ...host.system, platform: "darwin", hasProc: () => false }), {
     source: "output",
     host: "127.0.0.1",
   });

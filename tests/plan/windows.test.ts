@@ -43,6 +43,7 @@ function windows(overrides = {}) {
   const runner = runnerOn(
     {
       platform: "win32",
+      hasProc: () => false,
       cwd: () => "C:\\work",
       environment: () => ({ ...ENV }),
       variable: (name) => ENV[name],

@@ -143,6 +143,28 @@ test("without /proc, runs work and the group is reached", { skip: !canMount }, a
   await orphan.gone();
 });
 
+test("the /proc of another pid namespace counts as none", { skip: !canMount }, async () => {
+  const [sleeper, orphan] = [nap(), nap()];
+  // The shell keeps the namespace alive, whose end would do our work for us.
+  const inNamespace = (body) => ["unshare", "--pid", "--fork", ...sh('"$@"; read -r _; :', ...hostProgram(body))];
+  const opensNothing = `
+    const { openSync } = fs;
+    fs.openSync = (path, ...rest) => /^\\/proc\\/\\d/.test(path) ? process.exit() : openSync(path, ...rest);`;
+  const answer = await said(inNamespace(opensNothing + stopsTree(sleeper)));
+  assert.deepEqual(answer, ["stopped", "group", "terminate", "still works"]);
+
+  const host = launch(
+    inNamespace(
+      `await (await rl.start(sh("${orphan} & echo up; wait"))).waitForOutput("up"); say("up"); process.exit()`,
+    ),
+    { input: null },
+  );
+  await host.sees(/up/);
+  await until(() => orphan.sleepers().length === 0);
+  host.child.stdin.end();
+  await host.done;
+});
+
 test("a host that is out of descriptors gets a clear result, and recovers", async () => {
   const { stdout, stderr, code } = await exec(sh(
     'ulimit -n 200; exec "$@"',

@@ -29,7 +29,8 @@ function machine(platform, afterListing = () => {}) {
     {
       platform,
       pid: HOST,
-      readLink: (path) => platform === "linux" && path === "/proc/self" ? String(HOST) : null,
+      hasProc: () => platform === "linux",
+      readLink: () => null,
       listDirectory: () => [...processes.keys()].map(String),
       readText(path) {
         const [, pid, file] = /(\d+)\/(\w+)/.exec(path);
@@ -191,7 +192,10 @@ function counted(overrides = {}) {
 }
 
 test("the ps route holds a real tree", async () => {
-  const { scans, runner } = counted({ lacks: (ability) => ability === "proc" ? "--allow-all" : null });
+  const { scans, runner } = counted({
+    lacks: (ability) => ability === "proc" ? "--allow-all" : null,
+    hasProc: () => false,
+  });
   const sleeper = nap();
   const child = await runner.start(sh(`(setsid ${sleeper} &); setsid env -i /bin/${sleeper} & wait`));
   await sleeper.started(2);

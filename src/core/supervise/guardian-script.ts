@@ -23,13 +23,15 @@ runs=$(set | while IFS== read -r name rest; do case $name in (run_*) echo "\${na
 host=$1
 shift
 spared=" $* "
+# The /proc of another pid namespace has other numbers.
+if [ /proc/self -ef /proc/$$ ]; then has_proc=1; else has_proc=; fi
 
 # Sets $members to the live processes of the runs, and $apart to those of them outside the runs' groups.
 survey() {
   live=' '
   for group in $groups; do kill -0 "-$group" && live="$live$group "; done
   groups=$live members= apart=
-  if [ ! -r /proc/$$/stat ] || ! table=$(grep -as '' /proc/$$/stat /proc/[0-9]*/stat; [ $? -le 2 ]); then
+  if [ -z "$has_proc" ] || ! table=$(grep -as '' /proc/$$/stat /proc/[0-9]*/stat; [ $? -le 2 ]); then
     for pid in $pids; do
       case $groups in *" $pid "*) ;; *) kill -0 "$pid" && apart="$apart $pid";; esac
     done
@@ -108,7 +110,7 @@ stop() {
   done
   survey
   is_empty && return
-  [ -r /proc/$$/stat ] && drain
+  [ -n "$has_proc" ] && drain
   send TERM
   send CONT
   sleep "\${1%:*}" & timer=$!

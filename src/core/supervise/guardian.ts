@@ -1,7 +1,6 @@
 import type { Containment } from "../plan/options.ts";
 import { type Helper, perSystem, type System } from "../system.ts";
 import { guardianScript } from "./guardian-script.ts";
-import { hasProc } from "./process-table.ts";
 
 /** What the guardian needs to stop one run without the host. */
 export interface Ward {
@@ -63,7 +62,7 @@ export class Guardian {
   #start(): void {
     const system = this.#system;
     if (system.platform === "win32") return;
-    const hostPipes = hasProc(system) ? [1, 2].map((fd) => system.readLink(`/proc/self/fd/${fd}`) ?? "") : [];
+    const hostPipes = system.hasProc() ? [1, 2].map((fd) => system.readLink(`/proc/self/fd/${fd}`) ?? "") : [];
     const env = { PATH: [SYSTEM_PATH, system.variable("PATH")].filter(Boolean).join(":") };
     const argv = ["/bin/sh", "-c", guardianScript(), "sh", this.#hostId, ...hostPipes];
     const helper = this.#helper = system.startHelper(argv, env);

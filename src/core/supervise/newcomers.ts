@@ -1,5 +1,5 @@
 import { perSystem, type System } from "../system.ts";
-import { hasProc, readStat } from "./process-table.ts";
+import { readStat } from "./process-table.ts";
 
 /** Beyond this many pids, listing those that exist is cheaper than trying each. */
 const MOST_TRIED = 64;
@@ -19,7 +19,7 @@ export function noteLeader(pid: number, system: System): void {
  * Linux hands out pids in order, so only those since the leader's need a look, and mostly there are none.
  */
 export function sessionHasNewcomers(session: number, system: System): boolean {
-  if (!hasProc(system)) return false;
+  if (!system.hasProc()) return false;
   const newest = Number(system.readText("/proc/loadavg", 128)?.split(" ")[4]);
   if (newest === session) return false;
   const leaders = leadersOn(system);

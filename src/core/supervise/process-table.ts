@@ -1,5 +1,5 @@
 import { MARKER } from "../plan/environment.ts";
-import { perSystem, type System } from "../system.ts";
+import type { System } from "../system.ts";
 
 /** A live process. Zombies are left out: they count as gone. */
 export interface ProcessEntry {
@@ -66,18 +66,13 @@ function file<Key>(index: Map<Key, ProcessEntry[]>, key: Key, entry: ProcessEntr
   else index.set(key, [entry]);
 }
 
-/** Whether `/proc` is there, and shows the host's own pid namespace. */
-export const hasProc: (system: System) => boolean = perSystem((system) =>
-  system.platform === "linux" && !system.lacks("proc") && system.readLink("/proc/self") === String(system.pid)
-);
-
 /** Whether to expect a table, without reading one. On Linux, `ps` needs the very `/proc` that may be missing. */
 export function hasProcessTable(system: System): boolean {
-  return hasProc(system) || (!system.lacks("run") && (system.platform !== "linux" || system.lacks("proc") !== null));
+  return system.hasProc() || (!system.lacks("run") && (system.platform !== "linux" || system.lacks("proc") !== null));
 }
 
 export async function readProcessTable(system: System): Promise<ProcessTable | null> {
-  if (hasProc(system)) return readProc(system);
+  if (system.hasProc()) return readProc(system);
   if (!hasProcessTable(system)) return null;
   const listing = await system.ask(psCommand(system.platform));
   return listing === null ? null : parsePs(listing, system.pid);

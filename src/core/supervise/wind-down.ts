@@ -34,7 +34,7 @@ export class WindDown {
     const { plan, host, plumbing, reasons, custody, tree } = this.#run;
     const hasCompany = tree.mayHaveLeftovers();
     // Mostly, the end of the pipes is only a moment behind the exit.
-    if (!hasCompany && !plumbing.hasEnded) await new Promise<void>(host.system.soon);
+    if (!hasCompany && !plumbing.hasEnded) await Promise.race([plumbing.ended, new Promise<void>(host.system.soon)]);
     if (!hasCompany && plumbing.hasEnded) return;
 
     const spares = plan.keepLeftovers || plan.containment === "process";

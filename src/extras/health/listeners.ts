@@ -1,4 +1,4 @@
-import { hasProc, type ProcessEntry, readProcessTable } from "../../core/supervise/process-table.ts";
+import { type ProcessEntry, readProcessTable } from "../../core/supervise/process-table.ts";
 import type { System } from "../../core/system.ts";
 
 /** A listening TCP socket of this machine. */
@@ -31,7 +31,7 @@ export class Listeners {
   /** Gives `null` where the system does not tell. */
   async current(mustBeFresh: boolean): Promise<readonly Listener[] | null> {
     const system = this.#system;
-    if (!hasProc(system)) return null;
+    if (!system.hasProc()) return null;
     const counts = ["sockstat", "sockstat6"].map((file) =>
       /TCP6?: inuse \d+/.exec(system.readText(`/proc/net/${file}`) ?? "")
     ).join();
