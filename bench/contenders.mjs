@@ -41,6 +41,11 @@ export const CONTENDERS = {
     };
   },
   native: () => NATIVE[RUNTIME](),
+  /** Deno's `detached` forks, which is slower still. */
+  async "native, own session"() {
+    const { text } = await NATIVE[RUNTIME]({ detached: true });
+    return { text: RUNTIME === "deno" ? (argv) => text(["/usr/bin/setsid", ...argv]) : text };
+  },
 };
 
 async function count(stream) {
@@ -54,19 +59,22 @@ const NATIVE = {
     text: async ([file, ...args]) => new TextDecoder().decode((await new Deno.Command(file, { args }).output()).stdout),
     drain: ([file, ...args]) => count(new Deno.Command(file, { args, stdout: "piped" }).spawn().stdout),
   }),
-  bun: () => ({
+  bun: (options) => ({
     async text(argv) {
-      const child = Bun.spawn(argv, { stderr: "pipe" });
+      const child = Bun.spawn(argv, { stderr: "pipe", ...options });
       return (await Promise.all([child.stdout.text(), child.stderr.text(), child.exited]))[0];
     },
     drain: (argv) => count(Bun.spawn(argv).stdout),
   }),
-  async node() {
+  async node(options) {
     const { spawn } = await import("node:child_process");
     const { Buffer } = await import("node:buffer");
     const each = ([file, ...args], onChunk) =>
       new Promise((resolve) =>
-        spawn(file, args, { stdio: ["ignore", "pipe", "pipe"] }).on("close", resolve).stdout.on("data", onChunk)
+        spawn(file, args, { stdio: ["ignore", "pipe", "pipe"], ...options }).on("close", resolve).stdout.on(
+          "data",
+          onChunk,
+        )
       );
     return {
       async text(argv) {

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { CONTENDERS } from "./contenders.mjs";
+import { BareLines } from "./floors.mjs";
 import { input } from "./inputs.mjs";
 import { SUBJECT } from "./runtimes.mjs";
 
@@ -52,8 +53,9 @@ export const JOBS = {
 
   async lines(who, { file }, timed) {
     const source = input(file);
-    const { lines, text } = await CONTENDERS[who in CONTENDERS ? who : "runleash"]();
-    const { run, linesSync } = who in CONTENDERS ? {} : await subject();
+    const isBare = who.startsWith("bare");
+    const { lines, text } = await CONTENDERS[who in CONTENDERS ? who : isBare ? "native" : "runleash"]();
+    const { run, linesSync } = who in CONTENDERS || isBare ? {} : await subject();
     await text(["uname"]);
     if (who === "linesSync") [...linesSync(["uname"])];
     let [count, characters] = [0, 0];
@@ -61,7 +63,8 @@ export const JOBS = {
     await timed(async () => {
       if (who === "callback") await run(source.argv, { onStdout: take, stdout: "ignore" });
       else if (who === "linesSync") { for (const line of linesSync(source.argv)) take(line); }
-      else for await (const line of lines(source.argv)) take(line);
+      else if (who === "bare callback") await new BareLines(source.argv).forEach(take);
+      else for await (const line of isBare ? new BareLines(source.argv) : lines(source.argv)) take(line);
     });
     assert.deepEqual([count, characters], [source.lines, source.characters]);
   },
@@ -77,7 +80,8 @@ export const JOBS = {
   async pipeline(who, _, timed) {
     const { pipeline, run } = await subject();
     const stages = [zeros(1e9), ["cat"], ["wc", "-c"]];
-    const go = () => who === "sh" ? run(sh(stages.map((argv) => argv.join(" ")).join(" | "))) : pipeline(stages);
+    const line = stages.map((argv) => [...who === "sh" ? [] : ["setsid"], ...argv].join(" ")).join(" | ");
+    const go = () => who === "runleash" ? pipeline(stages) : run(sh(line));
     await run("uname");
     await timed(async () => assert.equal((await go()).stdout, "1000000000\n"));
   },

@@ -20,7 +20,7 @@ const rowsOf = (results, runtimes) =>
   );
 
 export function ratioTable(results, runtimes) {
-  const rows = rowsOf(results, runtimes).map((
+  const rows = rowsOf(results, runtimes).sort((a, b) => Boolean(a.isFloor) - Boolean(b.isFloor)).map((
     { name, target = "", ratios },
   ) => [name, target, ...ratios.map((each) => each ? `${each.toFixed(each < 3 ? 2 : 1)}x` : "")]);
   return markdown(["Workload", "Target", ...runtimes.map((runtime) => NAMES[runtime])], ...rows);
@@ -45,8 +45,8 @@ export function details({ workload, byRuntime }) {
 
 /** The rows that are against the peers, as bars on a logarithmic scale from 1x. */
 export function chart(results, runtimes) {
-  const rows = rowsOf(results, runtimes).filter(({ against, figure, ours }) =>
-    !against && !figure && ours !== "linesSync"
+  const rows = rowsOf(results, runtimes).filter(({ against, figure, isFloor, ours }) =>
+    !against && !figure && !isFloor && ours !== "linesSync"
   );
   const colours = ["#2a7f62", "#d9822b", "#3b6fb6"];
   const x = (value) => 420 + 75 * Math.log2(value);

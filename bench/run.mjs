@@ -21,6 +21,7 @@ const workloads = WORKLOADS.filter(({ name }) =>
 
 const WHOLE_PROCESSES = {
   "empty script": ["empty.mjs"],
+  "built-ins": ["built-ins.mjs"],
   "npm build": ["../dist/cli.cjs", "true"],
   "source": ["../src/cli/main.ts", "true"],
 };

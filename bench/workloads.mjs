@@ -6,11 +6,19 @@ const lines = (file, label) => ({
   job: "lines",
   options: { file },
   // These two take several times as long as the others on short lines already.
-  who: [...ALL.filter((who) => file !== "long" || (who !== "zx" && who !== "execa")), "callback", "linesSync"],
+  who: [
+    ...ALL.filter((who) => file !== "long" || (who !== "zx" && who !== "execa")),
+    "callback",
+    "linesSync",
+    "bare loop",
+    "bare callback",
+  ],
   rows: [
     { name: `1M lines by \`for await\`, ${label}`, target: "2x" },
     { name: `1M lines by callback, ${label}`, ours: "callback", target: "4x" },
     { name: `1M lines by \`linesSync\`, ${label}`, ours: "linesSync" },
+    { name: `A bare \`for await\` reader, ${label}`, ours: "bare loop", isFloor: true },
+    { name: `A bare callback reader, ${label}`, ours: "bare callback", isFloor: true },
   ],
 });
 const growth = (kind, name) => ({
@@ -21,7 +29,10 @@ const growth = (kind, name) => ({
   rows: [{ ours: "1x", against: ["10x"], target: "at most 10x" }],
 });
 
-/** A row is the time of the best of `against` (by default, the peers) over the time of `ours`. */
+/**
+ * A row is the time of the best of `against` (by default, the peers) over the time of `ours`. In a floor, `ours` is
+ * the least code that does the job, to show how much of a target the platform leaves within reach.
+ */
 export const WORKLOADS = [
   lines("short", "short"),
   lines("short-non-ascii", "short non-ASCII"),
@@ -30,22 +41,24 @@ export const WORKLOADS = [
     name: "Short command",
     job: "short",
     options: {},
-    who: [...ALL, "native", "runSync"],
+    who: [...ALL, "native", "native, own session", "runSync"],
     rows: [
       { target: "0.9x (Deno 0.75x)" },
       { name: "Short command, against execa, zx and dax", against: ["execa", "zx", "dax"], target: "1x" },
       { name: "Short command, against the native call", against: ["native"] },
       { name: "`runSync`, against our `run`", ours: "runSync", against: ["runleash"], target: "0.77x" },
+      { name: "The native call, in a session of its own", ours: "native, own session", isFloor: true },
     ],
   },
   {
     name: "Short command, 24 at once",
     job: "short",
     options: { atOnce: 24, runs: 600 },
-    who: [...ALL, "native"],
+    who: [...ALL, "native", "native, own session"],
     rows: [
       { target: "0.9x (Deno 0.75x)" },
       { name: "The same, against execa, zx and dax", against: ["execa", "zx", "dax"], target: "1x" },
+      { name: "The native call, in a session of its own, 24 at once", ours: "native, own session", isFloor: true },
     ],
   },
   {
@@ -95,8 +108,13 @@ export const WORKLOADS = [
     job: "pipeline",
     moreRounds: 3,
     options: {},
-    who: ["runleash", "sh"],
-    rows: [{ against: ["sh"], target: "0.91x" }],
+    who: ["runleash", "sh", "sh with setsid"],
+    rows: [{ against: ["sh"], target: "0.91x" }, {
+      name: "`sh` with a session for each stage, against plain `sh`",
+      ours: "sh with setsid",
+      against: ["sh"],
+      isFloor: true,
+    }],
   },
   {
     name: "Importing the npm build, against nano-spawn",
@@ -109,7 +127,7 @@ export const WORKLOADS = [
     name: "CLI start to exit",
     isWholeProcess: true,
     moreRounds: 5,
-    who: ["empty script", "npm build", "source"],
+    who: ["empty script", "built-ins", "npm build", "source"],
     rows: [],
   },
   {
