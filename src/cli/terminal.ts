@@ -1,8 +1,9 @@
 import { Buffer } from "node:buffer";
 import { codeOf } from "../core/fault.ts";
 import { ignore } from "../core/promises.ts";
-import { CommandError } from "../core/report/errors.ts";
+import { CommandAbortedError, CommandError, CommandTimeoutError } from "../core/report/errors.ts";
 import type { AnyResult } from "../core/report/result.ts";
+import { within } from "../core/supervise/timer.ts";
 import { exitCodeOf } from "../extras/exit-code.ts";
 import { host } from "../runtimes/host.ts";
 
@@ -28,6 +29,9 @@ const EXIT_BY_STATUS: Partial<Record<AnyResult["status"], number>> = {
   "supervision-failed": EXIT.failed,
 };
 
+/** After a timeout or a signal, how long a stalled reader can still keep us from exiting. */
+const LAST_WRITES_MS = 1000;
+
 /** The last write to each descriptor, so that writes keep their order. */
 const lastWrites = new Map<number, Promise<unknown>>();
 
@@ -45,7 +49,13 @@ export function notice(message: string): Promise<void> {
 
 /** An error's message without the output's tail, which the user has already been given. */
 export function noticeOf(error: CommandError): Promise<void> {
-  return notice(error.message.replace(/\n(stderr|stdout):\n[^]*/, ""));
+  const writing = notice(error.message.replace(/\n(stderr|stdout):\n[^]*/, ""));
+  return error instanceof CommandTimeoutError || error instanceof CommandAbortedError ? briefly(writing) : writing;
+}
+
+/** Waits for writes, but not for long. */
+export async function briefly(writing: Promise<void>): Promise<void> {
+  if (await within(host.clock, LAST_WRITES_MS, writing.catch(ignore))) await writing;
 }
 
 export function printJson(value: unknown): Promise<void> {

@@ -75,7 +75,7 @@ export interface System {
   ask(argv: readonly string[]): Promise<string | null>;
   /** Starts the thread that serves blocking calls. */
   startWorker(): Mailbox;
-  /** Connects, and with a `request`, sends it and gives the first line of the answer. */
+  /** Connects, and with a `request`, sends it and gives the first line of the final answer. */
   exchange(endpoint: Endpoint, request: string | null, signal: AbortSignal): Promise<string>;
 }
 

@@ -7,6 +7,7 @@ export interface DenoChild {
   readonly stderr: ReadableStream<Uint8Array>;
   readonly status: Promise<{ readonly code: number; readonly signal: Signal | null }>;
   kill(signal: Signal): void;
+  ref(): void;
   unref(): void;
 }
 

@@ -1,4 +1,5 @@
 import type { Ability } from "../core/system.ts";
+import { hasOwnProc } from "./builtins.ts";
 import { deno } from "./deno-globals.ts";
 
 /** Deno lets only a host with every permission into /proc. */
@@ -25,6 +26,10 @@ function isGranted(name: string): boolean {
 export function lacks(ability: Ability | "user"): string | null {
   const [flag, permissions] = NEEDS[ability];
   return permissions.every(isGranted) ? null : flag;
+}
+
+export function hasProc(): boolean {
+  return !lacks("proc") && hasOwnProc();
 }
 
 export function environment(): Record<string, string> | null {

@@ -1,16 +1,16 @@
-import { Buffer } from "node:buffer";
 import type { ByteSink, ByteSource, Exit, SpawnedProcess, SpawnRequest, Stdio } from "../core/backend.ts";
 import { codeOf, messageOf } from "../core/fault.ts";
 import { ignore } from "../core/promises.ts";
 import { pullSource } from "../core/supervise/sources.ts";
-import { closeQuietly, fs, hasOwnProc, orNull, soon, systemError } from "./builtins.ts";
+import { orNull, soon, systemError } from "./builtins.ts";
 import { deno, type DenoChild } from "./deno-globals.ts";
-import { environment, lacks, variable } from "./deno-permissions.ts";
+import { DenoHelper } from "./deno-helper.ts";
+import { environment, hasProc, lacks, variable } from "./deno-permissions.ts";
 import { spawnWithLentPipes } from "./deno-pipes.ts";
 import { withSetsid } from "./deno-sessions.ts";
 import { retryIfBusy, writeFile } from "./files.ts";
 import { PipeSlots } from "./pipe-slots.ts";
-import { type HelperProcess, type Runtime, toolRequest } from "./runtime.ts";
+import { type Runtime, toolRequest } from "./runtime.ts";
 
 const READ_BYTES = 64 * 1024;
 const MOST_SPARE_BUFFERS = 64;
@@ -18,18 +18,23 @@ const KEEP_ALIVE_MS = 3_600_000;
 
 export function denoRuntime(): Runtime {
   const slots = new PipeSlots(spawnNative);
-  const spawnInSession = withSetsid(spawnToOutlive);
+  const keepAlive = keeperOfHost();
+  const spawnInSession = withSetsid((request) => spawnNative(request, keepAlive));
+  const spawn = (request: SpawnRequest): SpawnedProcess =>
+    hasProc() ? spawnWithLentPipes(request, spawnInSession, spawnNative) : spawnInSession(request);
+  let helper: DenoHelper | undefined;
   const backend = {
     local: true,
-    spawn: (request: SpawnRequest) =>
-      hasProc() ? spawnWithLentPipes(request, spawnInSession, spawnNative) : spawnInSession(request),
+    // No child starts before the guardian has heard of its run.
+    spawn: (request: SpawnRequest) => helper?.backlog?.then(() => spawn(request)) ?? spawn(request),
     openPipe: () => hasProc() ? slots.openPipe() : Promise.resolve(null),
   };
   const stdinIsTerminal = (): boolean => deno().stdin.isTerminal();
   return {
     backend,
     spawnNative,
-    spawnHelper: (argv, env, stdout) => asHelper(spawnInSession({ ...toolRequest(argv, "pipe", env), stdout })),
+    spawnHelper: (argv, env, stdout) =>
+      helper = new DenoHelper(spawnInSession({ ...toolRequest(argv, "pipe", env), stdout })),
     lacks,
     environment,
     variable,
@@ -38,25 +43,35 @@ export function denoRuntime(): Runtime {
   };
 }
 
-function hasProc(): boolean {
-  return !lacks("proc") && hasOwnProc();
+/** Keeps the host alive until the returned function is called. */
+type KeepAlive = () => () => void;
+
+function keeperOfHost(): KeepAlive {
+  // Taken now, since a user's test may fake them later.
+  const [start, stop] = [setInterval, clearInterval];
+  return () => {
+    const timer = start(ignore, KEEP_ALIVE_MS);
+    return () => stop(timer);
+  };
 }
 
 /**
  * When the host crashes, Deno sends SIGKILL to each child that is neither detached nor unref'd, and so gets ahead of
- * the guardian's SIGTERM. Where there is a guardian, such a child is unref'd, and a timer keeps the host alive instead.
+ * the guardian's SIGTERM. So the child is unref'd while it runs, and the host is kept alive in its place.
  */
-function spawnToOutlive(request: SpawnRequest): SpawnedProcess {
-  const child = spawnNative(request);
-  if (request.detached || process.platform === "win32" || lacks("run")) return child;
-  child.unref?.();
-  const timer = setInterval(ignore, KEEP_ALIVE_MS);
-  const unref = (): void => clearInterval(timer);
-  child.exited.then(unref, unref);
-  return { ...child, unref };
+function leaveToGuardian(child: DenoChild, keepAlive: KeepAlive): () => void {
+  child.unref();
+  const letGo = keepAlive();
+  const onExit = (): void => {
+    letGo();
+    // Its pipes may still be read.
+    orNull(() => child.ref());
+  };
+  child.status.then(onExit, onExit);
+  return letGo;
 }
 
-function spawnNative(request: SpawnRequest): SpawnedProcess {
+function spawnNative(request: SpawnRequest, keepAlive?: KeepAlive): SpawnedProcess {
   const [stdin, stdout, stderr] = [request.stdin, request.stdout, request.stderr].map(denoStdio);
   const { args, cwd, env, detached, verbatimArguments: windowsRawArguments } = request;
   let child: DenoChild;
@@ -76,6 +91,7 @@ function spawnNative(request: SpawnRequest): SpawnedProcess {
   } catch (error) {
     throw systemError(startErrorCode(error), messageOf(error), error);
   }
+  const isGuarded = keepAlive && !detached && process.platform !== "win32" && !lacks("run");
   return {
     pid: child.pid,
     stdin: stdin === "piped" ? sinkOf(child) : undefined,
@@ -83,7 +99,7 @@ function spawnNative(request: SpawnRequest): SpawnedProcess {
     stderr: stderr === "piped" ? sourceOf(child.stderr) : undefined,
     exited: child.status.then(({ code, signal }) => ({ code: signal ? null : code, signal }), exitByUnnamedSignal),
     kill: (signal) => child.kill(signal),
-    unref: () => child.unref(),
+    unref: isGuarded ? leaveToGuardian(child, keepAlive) : () => child.unref(),
   };
 }
 
@@ -143,39 +159,4 @@ async function writeWithoutBlocking(fd: number, bytes: Uint8Array): Promise<void
   if (fd > 2) return await writeFile(fd, bytes);
   const stream = fd === 1 ? deno().stdout : deno().stderr;
   for (let at = 0; at < bytes.length;) at += await stream.write(bytes.subarray(at)).catch(retryIfBusy);
-}
-
-function asHelper(helper: SpawnedProcess): HelperProcess {
-  helper.unref?.();
-  const native = helper.stdin as ByteSink;
-  // A write to Deno's own stream is lost if the host dies in the same tick. One to a descriptor is not.
-  const flags = fs.constants.O_WRONLY | fs.constants.O_NONBLOCK;
-  const fd = hasProc() ? orNull(() => fs.openSync(`/proc/${helper.pid}/fd/0`, flags)) : null;
-  const sink = fd === null ? native : immediateSink(fd, native);
-  return {
-    write: (text) => void sink.write(Buffer.from(text)).catch(ignore),
-    ended: helper.exited.then(sink.abort),
-  };
-}
-
-function immediateSink(fd: number, native: ByteSink): ByteSink {
-  let backlog: Promise<void> | null = null;
-  const close = (): void => {
-    native.abort();
-    void Promise.resolve(backlog).then(() => closeQuietly(fd));
-  };
-  return {
-    write(chunk: Uint8Array): Promise<void> {
-      const written = backlog ? 0 : orNull(() => fs.writeSync(fd, chunk)) ?? 0;
-      if (written === chunk.length) return Promise.resolve();
-      const rest: Promise<void> = Promise.resolve(backlog).then(() => writeFile(fd, chunk.subarray(written))).catch(
-        ignore,
-      ).then(() => {
-        if (backlog === rest) backlog = null;
-      });
-      return backlog = rest;
-    },
-    close,
-    abort: close,
-  };
 }

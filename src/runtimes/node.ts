@@ -5,8 +5,9 @@ import { codeOf } from "../core/fault.ts";
 import { defer, ignore } from "../core/promises.ts";
 import { closeQuietly, fs } from "./builtins.ts";
 import { withSpawnHelper } from "./fast-spawn.ts";
+import { writeFile } from "./files.ts";
 import { readBuffer } from "./late-reader.ts";
-import { sinkOf, sourceOf } from "./node-streams.ts";
+import { sinkOf, sourceOf, writeToOwnPipe } from "./node-streams.ts";
 import { PipeSlots } from "./pipe-slots.ts";
 import { withRealPipes } from "./real-pipes.ts";
 import { type HelperProcess, type Runtime, stdioOf } from "./runtime.ts";
@@ -21,7 +22,9 @@ export function nodeRuntime(isOwnWorker: boolean): Runtime {
     ![request.stdin, request.stdout, request.stderr].includes("pipe") || mayUseDescriptors()
       ? withPipes.spawn(request)
       : spawnNative(request);
-  return { backend: { ...withPipes, spawn }, spawnNative, spawnHelper, environment };
+  const write = (fd: number, bytes: Uint8Array): Promise<void> =>
+    (fd <= 2 && mayUseDescriptors() && writeToOwnPipe(fd, bytes)) || writeFile(fd, bytes);
+  return { backend: { ...withPipes, spawn }, spawnNative, spawnHelper, environment, writeFile: write };
 }
 
 function spawnNative(request: SpawnRequest): SpawnedProcess | Promise<SpawnedProcess> {
@@ -94,7 +97,11 @@ function spawnHelper(
 function environment(): Record<string, string> {
   const { env } = process;
   const copy: Record<string, string> = {};
-  for (const name of Object.getOwnPropertyNames(env)) copy[name] = env[name] as string;
+  for (const name of Object.getOwnPropertyNames(env)) {
+    // Node lists names that it cannot read, such as those that are not UTF-8.
+    const value = env[name];
+    if (value !== undefined) copy[name] = value;
+  }
   return copy;
 }
 

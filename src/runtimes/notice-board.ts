@@ -39,13 +39,13 @@ export function startHelper(argv: readonly string[], env: Environment, runtime: 
   }
 
   try {
-    const { write, ended } = runtime.spawnHelper(argv, env, board === null ? "ignore" : { fd: board });
+    const helper = runtime.spawnHelper(argv, env, board === null ? "ignore" : { fd: board });
     return {
       tell(name: string, text: string): void {
         const line = text ? `${name} ${text}` : name;
-        if (!pin(name, line, text === "")) write(`${line}\n`);
+        if (!pin(name, line, text === "")) helper.write(`${line}\n`);
       },
-      ended: ended.then(close),
+      ended: helper.ended.then(close),
     };
   } catch (error) {
     close();

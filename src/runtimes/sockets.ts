@@ -1,6 +1,9 @@
 import type { Endpoint } from "../core/system.ts";
 
 const LONGEST_LINE = 1024;
+/** An interim answer, such as Early Hints. The real one follows its headers. */
+const INTERIM = /^HTTP\/\S+ 1(?!01)\d\d\b/;
+const LONGEST_INTERIM = 64 * 1024;
 
 /** A plain socket knows nothing of proxies or redirects, on any runtime. */
 export function exchange(
@@ -36,8 +39,13 @@ export function exchange(
       else socket.write(request);
     });
     socket.on("data", (chunk) => {
-      answer += chunk.toString("latin1", 0, LONGEST_LINE);
-      if (answer.includes("\n") || answer.length >= LONGEST_LINE) end(answer.split(/\r?\n/)[0] ?? "");
+      answer += chunk.toString("latin1");
+      while (INTERIM.test(answer) && answer.length < LONGEST_INTERIM) {
+        const blankLine = /\n\r?\n/.exec(answer);
+        if (!blankLine) return;
+        answer = answer.slice(blankLine.index + blankLine[0].length);
+      }
+      if (answer.includes("\n") || answer.length >= LONGEST_LINE) end(answer.split(/\r?\n/, 1)[0] ?? "");
     });
   });
 }

@@ -178,6 +178,13 @@ test("nothing of a finished or failed run keeps the host alive", async () => {
   assert.deepEqual(answer, ["not-found", true, true]);
 });
 
+test("a run keeps the host alive to its end, with no deadline and with intervals faked", async () => {
+  const stdout = await inHost(`
+    globalThis.setInterval = () => {};
+    say(await rl.text(sh("sleep 0.1; echo soon; (sleep 0.2; echo late) &"), { drainTimeout: Infinity, leftovers: "keep" }));`);
+  assert.equal(stdout, "soon\nlate");
+});
+
 test("a runner's defaults merge with a call's", async () => {
   const [one, two] = [new AbortController(), new AbortController()];
   const runner = createRunner({ env: { A: "1", B: "2" }, cwd: "/", secrets: ["s1"], signal: one.signal, check: false });

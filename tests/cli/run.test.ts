@@ -137,3 +137,15 @@ test("on a terminal the command is interactive, and Ctrl-C exits 130 once the tr
   assert.equal((await host.done).code, 130);
   sleeper.assertGone();
 });
+
+test("a timeout ends the command line while its reader has stalled", async () => {
+  for (const flags of [["--idle-timeout", "40"], ["--output-limit", "1GB"]]) {
+    const [reader, code] = [nap(), newPath()];
+    const script = `{ "$@" 2>&1; echo $? >${code}; } | ${reader}`;
+    const shell = launch(sh(script, ...cliOf(), "--timeout", "300ms", ...flags, "yes"));
+    await until(() => exists(code) && read(code) !== "");
+    assert.deepEqual([read(code), reader.sleepers().length], ["124\n", 1]);
+    reader.dismiss();
+    await shell.done;
+  }
+});

@@ -205,3 +205,19 @@ test("property: the ports that output names do not depend on its chunking", () =
     assert.deepEqual([...printed.ports.keys()].sort(), chosen.flatMap((line) => lines[line]).sort());
   });
 });
+
+test("an interim answer is not the status, and callbacks may be asynchronous", async () => {
+  const command = serverProgram(`
+    let requests = 0;
+    await serve(net.createServer((socket) => socket.on("error", () => {}).once("data", () => {
+      socket.write("HTTP/1.1 103 Early Hints\\r\\nLink: </" + "a".repeat(3000));
+      setImmediate(() => socket.end(">\\r\\n\\r\\nHTTP/1.1 " + (requests++ < 2 ? 503 : 200) + " Said\\r\\n\\r\\n"));
+    })));`);
+  const seen = [];
+  await healthOf(command, { options: { accept: (status) => Promise.resolve(seen.push(status) && status === 200) } });
+  assert.deepEqual(seen.slice(0, 3), [503, 503, 200]);
+
+  const [silent, thrown] = [await start(nap().argv), new Error("no room to log")];
+  assert.equal(await failure(waitUntilHealthy(silent, { onProgress: () => Promise.reject(thrown) })), thrown);
+  await silent.stop();
+});

@@ -3,7 +3,7 @@ import fs from "node:fs";
 import { test } from "node:test";
 import { commandTracer, run, runSync } from "../../mod.ts";
 import { exists, folder, newPath } from "../support/files.ts";
-import { exec } from "../support/hosts.ts";
+import { exec, hostProgram, RUNTIME, said } from "../support/hosts.ts";
 import { sh } from "../support/processes.ts";
 import { forAll, HOSTILE } from "../support/random.ts";
 
@@ -83,4 +83,9 @@ test("a tracer that throws keeps the command from starting", async () => {
     assert.equal((await call(["touch", file], { tracer, check: false })).fault.code, "tracer-failed");
   }
   assert.equal(exists(file), false);
+});
+
+test("a variable that the host cannot read does not fail a trace", { skip: RUNTIME !== "node" }, async () => {
+  const host = hostProgram(`say(await rl.text("/bin/echo ok", { tracer() {}, secrets: ["hidden"] }))`);
+  assert.equal(await said(sh(`exec env 123=x "$(printf 'caf\\351')=y" "$@"`, ...host)), "ok");
 });

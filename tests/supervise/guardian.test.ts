@@ -48,12 +48,16 @@ test("every kind of escape is stopped when the host is killed", async () => {
 });
 
 test("a host that dies in the tick of its first start leaves nothing", async () => {
-  for (const options of ["{}", "{ inheritEnv: false }"]) {
+  const scoped = { runtime: "deno", denoFlags: ["--allow-run", "--allow-read", "--allow-env"] };
+  for (const [options, kind] of [["{}"], ["{ inheritEnv: false }"], ["{}", scoped]]) {
     const sleeper = nap();
-    const { stdout } = await exec(hostProgram(`
+    const { stdout } = await exec(hostProgram(
+      `
       const { pid } = await rl.start(${json(["/bin/sleep", sleeper.argv[1]])}, ${options});
       fs.writeSync(1, String(pid));
-      process.kill(process.pid, "SIGKILL");`));
+      process.kill(process.pid, "SIGKILL");`,
+      kind,
+    ));
     await until(() => !isAlive(Number(stdout)));
     assert.ok(Number(stdout) > 1);
   }

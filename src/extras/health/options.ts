@@ -25,7 +25,7 @@ export interface HealthOptions {
   /** By default, that of a printed URL, or else `"http"`. */
   readonly protocol?: Protocol | undefined;
   /** The HTTP statuses that count as healthy. By default, any below 500. */
-  readonly accept?: readonly number[] | ((status: number) => boolean) | undefined;
+  readonly accept?: readonly number[] | ((status: number) => boolean | Promise<boolean>) | undefined;
   /** When it passes, the tree is stopped. By default, 60 s. */
   readonly timeout?: Duration | undefined;
   /** Ends the wait with the signal's reason, and stops nothing. */

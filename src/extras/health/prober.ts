@@ -7,7 +7,7 @@ export interface ProbeRules {
   /** The name to ask for, where it is not the address. */
   readonly host: string | undefined;
   readonly path: string;
-  readonly accept: (status: number) => boolean;
+  readonly accept: (status: number) => boolean | Promise<boolean>;
 }
 
 interface Line {
@@ -30,7 +30,7 @@ export class Prober {
   readonly passed: Target[] = [];
   /** What the most telling of the latest probes found. */
   lastOutcome: string | null = null;
-  /** What `accept` threw, or another error that no waiting can mend. */
+  /** What a callback threw, or another error that no waiting can mend. */
   failure: { readonly thrown: unknown } | null = null;
   readonly #system: System;
   readonly #rules: ProbeRules;
@@ -83,7 +83,7 @@ export class Prober {
     }
     const status = Number(/^HTTP\/\d(?:\.\d)? (\d{3})\b/.exec(answer)?.[1]);
     try {
-      if (protocol !== "tcp" && !(status && this.#rules.accept(status))) {
+      if (protocol !== "tcp" && !(status && await this.#rules.accept(status))) {
         return this.#note(target, status ? `HTTP ${status}` : 'an answer that is not HTTP (try protocol "tcp")', true);
       }
       this.passed.push(target);

@@ -78,7 +78,7 @@ export async function awaitHealth(server: Server, options: unknown, system: Syst
       for (const target of targets) prober.poke(target);
       const now = (targets.length > 0 && prober.lastOutcome) ||
         describeSearch(wanted, output.printed, listeners, targets.length);
-      if (now !== state) wanted.onProgress?.(now);
+      if (now !== state) Promise.resolve(wanted.onProgress?.(now)).catch((thrown) => prober.failure ??= { thrown });
       state = now;
       await within(system.clock, POLL_MS, (news = defer()).promise);
     }
