@@ -179,10 +179,12 @@ test("nothing of a finished or failed run keeps the host alive", async () => {
 });
 
 test("a run keeps the host alive to its end, with no deadline and with intervals faked", async () => {
-  const stdout = await inHost(`
-    globalThis.setInterval = () => {};
-    say(await rl.text(sh("sleep 0.1; echo soon; (sleep 0.2; echo late) &"), { drainTimeout: Infinity, leftovers: "keep" }));`);
-  assert.equal(stdout, "soon\nlate");
+  for (const setUp of ["", "globalThis.setInterval = () => {};"]) {
+    const stdout = await inHost(`${setUp}
+      const script = "sleep 0.1; echo soon; (sleep 0.2; echo late) &";
+      rl.text(sh(script), { drainTimeout: Infinity, leftovers: "keep" }).then(say);`);
+    assert.equal(stdout, "soon\nlate");
+  }
 });
 
 test("a runner's defaults merge with a call's", async () => {
