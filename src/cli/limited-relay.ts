@@ -37,7 +37,8 @@ export class LimitedRelay {
     const unwritten = Math.max(0, this.#seen - (this.#limit - this.tailSize));
     const kept = result[this.#stream];
     const tail = kept.subarray(Math.max(0, kept.length - unwritten));
-    await write(this.#fd, tail);
+    // Even an empty write would wait behind one that a stalled reader has not taken.
+    if (tail.length > 0) await write(this.#fd, tail);
     if (unwritten === tail.length) return;
     const outcome = this.#kills ? "the command was stopped" : `${unwritten - tail.length} bytes were dropped`;
     await notice(`${this.#stream} went past the output limit of ${formatSize(this.#limit)}, and ${outcome}`);

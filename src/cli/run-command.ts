@@ -8,7 +8,7 @@ import { host } from "../runtimes/host.ts";
 import { duration, readArguments, requireCommand, variables } from "./arguments.ts";
 import { HELP, VERSION } from "./help.ts";
 import { LimitedRelay } from "./limited-relay.ts";
-import { briefly, conclude, EXIT, printJson, settle, STDOUT, write } from "./terminal.ts";
+import { conclude, EXIT, printJson, settle, STDOUT, write } from "./terminal.ts";
 
 const FLAGS = {
   "timeout": "value",
@@ -104,9 +104,8 @@ async function relayWithin(limit: number, overflow: Overflow, command: Command, 
   }));
   const { aborted, reason } = stopper.signal;
   if (aborted && !(reason instanceof LimitedRelay)) throw reason;
-  const { status, termination } = ending.result;
-  const finishing = stdout.finish(ending.result).then(() => stderr.finish(ending.result));
-  await (status === "timeout" || (status === "aborted" && !aborted) ? briefly(finishing) : finishing);
-  const isLimited = aborted && status !== "timeout" && termination !== "unconfirmed";
+  await stdout.finish(ending.result);
+  await stderr.finish(ending.result);
+  const isLimited = aborted && ending.result.status !== "timeout" && ending.result.termination !== "unconfirmed";
   return isLimited ? EXIT.outputLimit : await conclude(ending);
 }

@@ -30,7 +30,7 @@ const EXIT_BY_STATUS: Partial<Record<AnyResult["status"], number>> = {
 };
 
 /** After a timeout or a signal, how long a stalled reader can still keep us from exiting. */
-const LAST_WRITES_MS = 1000;
+const LAST_NOTICE_MS = 1000;
 
 /** The last write to each descriptor, so that writes keep their order. */
 const lastWrites = new Map<number, Promise<unknown>>();
@@ -48,14 +48,10 @@ export function notice(message: string): Promise<void> {
 }
 
 /** An error's message without the output's tail, which the user has already been given. */
-export function noticeOf(error: CommandError): Promise<void> {
+export async function noticeOf(error: CommandError): Promise<void> {
   const writing = notice(error.message.replace(/\n(stderr|stdout):\n[^]*/, ""));
-  return error instanceof CommandTimeoutError || error instanceof CommandAbortedError ? briefly(writing) : writing;
-}
-
-/** Waits for writes, but not for long. */
-export async function briefly(writing: Promise<void>): Promise<void> {
-  if (await within(host.clock, LAST_WRITES_MS, writing.catch(ignore))) await writing;
+  const isCutShort = error instanceof CommandTimeoutError || error instanceof CommandAbortedError;
+  await within(host.clock, isCutShort ? LAST_NOTICE_MS : Infinity, writing);
 }
 
 export function printJson(value: unknown): Promise<void> {

@@ -44,10 +44,8 @@ export function withSetsid(spawn: Spawn): Spawn {
 
 /** Elsewhere, a file may be on a mount that runs nothing, or be open for writing. */
 function isSystemProgram(file: string): boolean {
-  return orNull(() =>
-    SYSTEM_FOLDERS.test(fs.realpathSync.native(file)) && (fs.statSync(file).mode & 0o111) === 0o111
-  ) ??
-    false;
+  const mode = orNull(() => SYSTEM_FOLDERS.test(fs.realpathSync.native(file)) ? fs.statSync(file).mode : 0) ?? 0;
+  return (mode & 0o111) === 0o111;
 }
 
 function areBuiltAlike(...files: readonly [string, string]): boolean {

@@ -2,24 +2,23 @@ import type { ByteSink, ByteSource, Exit, SpawnedProcess, SpawnRequest, Stdio } 
 import { codeOf, messageOf } from "../core/fault.ts";
 import { ignore } from "../core/promises.ts";
 import { pullSource } from "../core/supervise/sources.ts";
-import { orNull, soon, systemError } from "./builtins.ts";
+import { soon, systemError } from "./builtins.ts";
 import { deno, type DenoChild } from "./deno-globals.ts";
 import { DenoHelper } from "./deno-helper.ts";
 import { environment, hasProc, lacks, variable } from "./deno-permissions.ts";
 import { spawnWithLentPipes } from "./deno-pipes.ts";
 import { withSetsid } from "./deno-sessions.ts";
+import { leaveToGuardian } from "./deno-survival.ts";
 import { retryIfBusy, writeFile } from "./files.ts";
 import { PipeSlots } from "./pipe-slots.ts";
 import { type Runtime, toolRequest } from "./runtime.ts";
 
 const READ_BYTES = 64 * 1024;
 const MOST_SPARE_BUFFERS = 64;
-const KEEP_ALIVE_MS = 3_600_000;
 
 export function denoRuntime(): Runtime {
   const slots = new PipeSlots(spawnNative);
-  const keepAlive = keeperOfHost();
-  const spawnInSession = withSetsid((request) => spawnNative(request, keepAlive));
+  const spawnInSession = withSetsid((request) => spawnNative(request, process.platform !== "win32" && !lacks("run")));
   const spawn = (request: SpawnRequest): SpawnedProcess =>
     hasProc() ? spawnWithLentPipes(request, spawnInSession, spawnNative) : spawnInSession(request);
   let helper: DenoHelper | undefined;
@@ -43,35 +42,7 @@ export function denoRuntime(): Runtime {
   };
 }
 
-/** Keeps the host alive until the returned function is called. */
-type KeepAlive = () => () => void;
-
-function keeperOfHost(): KeepAlive {
-  // Taken now, since a user's test may fake them later.
-  const [start, stop] = [setInterval, clearInterval];
-  return () => {
-    const timer = start(ignore, KEEP_ALIVE_MS);
-    return () => stop(timer);
-  };
-}
-
-/**
- * When the host crashes, Deno sends SIGKILL to each child that is neither detached nor unref'd, and so gets ahead of
- * the guardian's SIGTERM. So the child is unref'd while it runs, and the host is kept alive in its place.
- */
-function leaveToGuardian(child: DenoChild, keepAlive: KeepAlive): () => void {
-  child.unref();
-  const letGo = keepAlive();
-  const onExit = (): void => {
-    letGo();
-    // Its pipes may still be read.
-    orNull(() => child.ref());
-  };
-  child.status.then(onExit, onExit);
-  return letGo;
-}
-
-function spawnNative(request: SpawnRequest, keepAlive?: KeepAlive): SpawnedProcess {
+function spawnNative(request: SpawnRequest, isGuarded: boolean = false): SpawnedProcess {
   const [stdin, stdout, stderr] = [request.stdin, request.stdout, request.stderr].map(denoStdio);
   const { args, cwd, env, detached, verbatimArguments: windowsRawArguments } = request;
   let child: DenoChild;
@@ -91,7 +62,6 @@ function spawnNative(request: SpawnRequest, keepAlive?: KeepAlive): SpawnedProce
   } catch (error) {
     throw systemError(startErrorCode(error), messageOf(error), error);
   }
-  const isGuarded = keepAlive && !detached && process.platform !== "win32" && !lacks("run");
   return {
     pid: child.pid,
     stdin: stdin === "piped" ? sinkOf(child) : undefined,
@@ -99,7 +69,7 @@ function spawnNative(request: SpawnRequest, keepAlive?: KeepAlive): SpawnedProce
     stderr: stderr === "piped" ? sourceOf(child.stderr) : undefined,
     exited: child.status.then(({ code, signal }) => ({ code: signal ? null : code, signal }), exitByUnnamedSignal),
     kill: (signal) => child.kill(signal),
-    unref: isGuarded ? leaveToGuardian(child, keepAlive) : () => child.unref(),
+    unref: isGuarded && !detached ? leaveToGuardian(child) : () => child.unref(),
   };
 }
 

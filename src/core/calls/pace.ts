@@ -4,7 +4,7 @@ import { within } from "../supervise/timer.ts";
 import { perSystem, type System } from "../system.ts";
 import { Queue } from "./queue.ts";
 
-/** So many runs start at once. Any more start so many at a time. */
+/** Up to this many runs start without delay. Further ones start in batches of this size. */
 const BATCH = 32;
 /** A launch that waits, as for a FIFO to open, holds up no other for longer than this. */
 const LONGEST_LAUNCH_MS = 100;

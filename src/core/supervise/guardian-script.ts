@@ -2,7 +2,8 @@
  * The guardian: a POSIX shell script that is told of each change to a run, and stops the live runs when its input
  * ends, which is when the host is gone. A line is `<name> <killDelay in seconds> <reach> <pid>`, or a name alone
  * for a run that is over. The letters of `reach` are: g, the pid's group; p, the pid itself; t, the whole tree.
- * Its arguments are the start of every mark, and the host's own output pipes. Comments are taken out, to keep `ps` readable.
+ * Its arguments are the start of every mark, and the host's own output pipes. Comments are taken out, to keep `ps`
+ * readable.
  */
 export function guardianScript(): string {
   return SCRIPT.replace(/^ *(#.*)?\n|^ +/gm, "");
@@ -16,6 +17,7 @@ take() {
   done
 }
 take
+# The host keeps what lines it can in a file, which is given as stdout.
 take <&1
 exec >/dev/null
 runs=$(set | while IFS== read -r name rest; do case $name in (run_*) echo "\${name#run_}";; esac; done)
