@@ -16,8 +16,12 @@ export function nodeRuntime(isOwnWorker: boolean): Runtime {
   const slots = new PipeSlots(spawnNative);
   const withPipes = withRealPipes(withSpawnHelper(spawnNative), slots, readFrom);
   // A user's worker thread closes at its end each descriptor that `fs` opened and did not close. A socket closes ours
-  // behind its back, so by then the number could be any other file's. There, native pipes serve.
-  const mayUseDescriptors = (): boolean => isOwnWorker || process.getBuiltinModule("node:worker_threads").isMainThread;
+  // behind its back, so by then the number could be any other file's. There, native pipes serve. Our own worker
+  // does no such closing, unless it inherits that from the thread that it serves.
+  const mayUseDescriptors = (): boolean => {
+    const { isMainThread, workerData } = process.getBuiltinModule("node:worker_threads");
+    return isMainThread || (isOwnWorker && workerData.servesMainThread);
+  };
   const spawn: Runtime["spawnNative"] = (request) =>
     ![request.stdin, request.stdout, request.stderr].includes("pipe") || mayUseDescriptors()
       ? withPipes.spawn(request)

@@ -29,13 +29,15 @@ export function startWorker(system: System): Mailbox {
 }
 
 export function openMailbox({ expression, needsLoaders }: ReturnType<typeof workerModule>, system: System): Mailbox {
-  const { MessageChannel, receiveMessageOnPort, Worker } = process.getBuiltinModule("node:worker_threads");
+  const { isMainThread, MessageChannel, receiveMessageOnPort, Worker } = process.getBuiltinModule(
+    "node:worker_threads",
+  );
   const { port1: port, port2: farPort } = new MessageChannel();
   /** Counts the messages that the worker has sent. */
   const bell = new Int32Array(new SharedArrayBuffer(4));
   const worker = new Worker(bootstrap(expression), {
     eval: true,
-    workerData: { port: farPort, bell },
+    workerData: { port: farPort, bell, servesMainThread: isMainThread },
     transferList: [farPort],
     // Neither flags nor NODE_OPTIONS may run the user's preloaded code a second time. Each plan brings its environment.
     ...needsLoaders ? {} : { execArgv: [] },

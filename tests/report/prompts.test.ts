@@ -176,8 +176,9 @@ test("stalls without a prompt are named, but only for a run that did not end wel
     "compiling": undefined,
   };
   for (const [text, code] of Object.entries(stalls)) {
-    const sleeper = nap();
-    const result = await timedOutWhen(sleeper.started, sh(`echo "$1" >&2; ${sleeper}`, text));
+    let wasRead = false;
+    const options = { onStderr: () => wasRead = true };
+    const result = await timedOutWhen(() => until(() => wasRead), sh(`echo "$1" >&2; ${nap()}`, text), options);
     assert.equal(result.stall?.code, code, text);
   }
   assertHas(await run(["printf", "Password: "]), { prompt: null, stall: null });

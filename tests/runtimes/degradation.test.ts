@@ -194,13 +194,13 @@ test("it works from a worker thread, blocking calls included", async () => {
       import { parentPort } from "node:worker_threads";
       const { status } = await rl.run(["sh", "-c", "setsid ${sleeper} & wait"], { timeout: 100, check: false });
       const { stdout } = await rl.pipeline(["yes", "head -n 1"]);
-      parentPort.postMessage([status, await rl.text("cat", { input: "a" }), stdout, rl.textSync("echo b"), (await rl.run("seq 100000")).stdout.length]);`,
+      parentPort.postMessage([status, await rl.text("cat", { input: "a" }), stdout, [1, 2].map(() => rl.textSync("sleep 0.05; echo b", { shell: true })).join(), (await rl.run("seq 100000")).stdout.length]);`,
   });
   const answer = await inHost(`
     const { Worker } = await import("node:worker_threads");
     const worker = new Worker(${JSON.stringify(`${worker}/worker.mjs`)});
     worker.on("message", (message) => { say(message); worker.terminate(); });`);
-  assert.deepEqual(answer, ["timeout", "a", "y\n", "b", 588_895]);
+  assert.deepEqual(answer, ["timeout", "a", "y\n", "b,b", 588_895]);
   sleeper.assertGone();
 });
 

@@ -76,8 +76,11 @@ function processes() {
 
 async function census() {
   await sleep(500);
-  (globalThis.gc ?? globalThis.Bun.gc)(true);
-  await sleep(100);
+  // One collection leaves garbage behind on Bun.
+  for (let pass = 0; pass < 4; pass++) {
+    (globalThis.gc ?? globalThis.Bun.gc)(true);
+    await sleep(50);
+  }
   const all = processes();
   assert.deepEqual(all.filter(({ command }) => command.includes(NAP)), [], "survivors");
   assert.deepEqual(all.filter(({ isChild, state }) => isChild && state === "Z"), [], "zombies");
@@ -115,7 +118,10 @@ const before = await step("5,000 mixed runs", () => mixed(5000, 32));
 const after = await step("15,000 more", () => mixed(15_000, 32));
 // Each thread keeps up to 63 spare pipe slots.
 assert.ok(after.descriptors <= before.descriptors + 63, "descriptors grew");
-assert.ok(after.heapMiB <= before.heapMiB + 4 && after.rssMiB <= before.rssMiB + 64, "memory grew");
+// A reading of the heap can be several MiB too high. A leak is in every one.
+const heaps = [after.heapMiB];
+while (heaps.length < 4) heaps.push((await mixed(200, 32).then(census)).heapMiB);
+assert.ok(Math.min(...heaps) <= before.heapMiB + 4 && after.rssMiB <= before.rssMiB + 64, `memory grew: ${heaps}`);
 
 await step("helpers killed mid-run", async () => {
   const killer = setInterval(() => {
