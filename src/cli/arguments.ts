@@ -11,7 +11,7 @@ type Values<Flags> = {
 export function readArguments<const Flags extends Record<string, Kind>>(
   args: readonly string[],
   flags: Flags,
-): { values: Values<Flags>; command: string[] } {
+): { values: Values<Flags>; command: string[]; isAfterDashes: boolean } {
   const options = Object.fromEntries(
     Object.entries(flags).map(([name, kind]) => [name, {
       type: kind === "switch" ? "boolean" as const : "string" as const,
@@ -21,10 +21,9 @@ export function readArguments<const Flags extends Record<string, Kind>>(
   const values: Record<string, true | string | string[]> = {};
   for (const token of parseArgs({ args: [...args], options, strict: false, tokens: true }).tokens) {
     if (token.kind !== "option") {
-      return {
-        values: values as Values<Flags>,
-        command: args.slice(token.index + (token.kind === "positional" ? 0 : 1)),
-      };
+      const isAfterDashes = token.kind !== "positional";
+      const command = args.slice(token.index + (isAfterDashes ? 1 : 0));
+      return { values: values as Values<Flags>, command, isAfterDashes };
     }
     const { name, rawName, value, inlineValue } = token;
     const kind = Object.hasOwn(flags, name) ? flags[name] : undefined;
@@ -39,7 +38,7 @@ export function readArguments<const Flags extends Record<string, Kind>>(
       throw new TypeError(`${rawName} needs a value`);
     } else values[name] = kind === "list" ? [...values[name] as string[] | undefined ?? [], value] : value;
   }
-  return { values: values as Values<Flags>, command: [] };
+  return { values: values as Values<Flags>, command: [], isAfterDashes: false };
 }
 
 /** On the command line, a bare number is seconds. */

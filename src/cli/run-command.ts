@@ -35,10 +35,10 @@ const ESCAPES: Readonly<Record<string, string>> = { "\\n": "\n", "\\t": "\t", "\
 
 /** `runleash [options] -- command`. Gives the exit code. */
 export async function runCommand(args: readonly string[]): Promise<number> {
-  const { values, command: words } = readArguments(args, FLAGS);
+  const { values, command: words, isAfterDashes } = readArguments(args, FLAGS);
   if (values.help || values.version) return await write(STDOUT, values.help ? HELP : `${VERSION}\n`).then(() => 0);
   requireCommand(words);
-  if (words[0] === "server" && args[args.length - words.length - 1] !== "--") {
+  if (words[0] === "server" && !isAfterDashes) {
     throw new TypeError("server comes before its options; to run a program of that name, put -- before it");
   }
   const command = values.shell ? words.join(" ") : words;

@@ -37,8 +37,8 @@ type Values = ReturnType<typeof readArguments<typeof FLAGS>>["values"];
 
 /** `runleash server [options] -- command`. Gives the exit code. */
 export async function serverCommand(args: readonly string[]): Promise<number> {
-  const { values, command } = readArguments(args, FLAGS);
-  if (values.then && command.includes("--") && args[args.length - command.length - 1] !== "--") {
+  const { values, command, isAfterDashes } = readArguments(args, FLAGS);
+  if (values.then && command.includes("--") && !isAfterDashes) {
     throw new TypeError('Quote the whole line of --then, as in --then "npm test" -- npm run dev');
   }
   if (values.help) return await write(STDOUT, SERVER_HELP).then(() => 0);

@@ -97,9 +97,11 @@ export function readInput(
   if (!isRecord(input)) wrong("The input", "an object with a command", input);
   // Models fill fields that they do not mean with null or an empty string.
   const meant = Object.fromEntries(Object.entries(input).filter(([, value]) => value !== null && value !== ""));
-  const offered = Object.keys(schemaFor(allowance).properties);
   const unknown = Object.keys(meant).find((name) => !Object.hasOwn(CHECKS, name));
-  if (unknown !== undefined) throw new TypeError(`Unknown field ${show(unknown)}: use ${offered.join(", ")}`);
+  if (unknown !== undefined) {
+    const offered = Object.keys(schemaFor(allowance).properties);
+    throw new TypeError(`Unknown field ${show(unknown)}: use ${offered.join(", ")}`);
+  }
   const { command = "", timeout_seconds: timeout = Infinity, ...rest } = checkFields(CHECKS, meant);
   if (rest.shell && !allowance.shell) {
     throw new TypeError("shell is not allowed: run one program at a time, with its arguments");

@@ -27,6 +27,7 @@ const CREDENTIAL = new RegExp(
     String.raw`(?: (?:for|again|of|to)\b.*| ?[(\[].*[)\]])? ?[:?\u203a\xbb>](?: \u203a| \[input is hidden\])?$`,
   "i",
 );
+// The arrows here and above are escaped to keep the build ASCII, which loads faster.
 const CHOICES =
   /[([] ?(y(?:es)?) ?(?:[/|,]|or) ?(no?)(?:\/[^ )]{1,16})? ?[)\]][ ?:\u203a\xbb>]*(?:[([]\w+[)\]][ ?:]*)?$/i;
 const YES_OR_NO = /\by(?:es)?\/no?[ ?:]*$|\[y\]es, \[n\]o.*:$/i;
