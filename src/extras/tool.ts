@@ -3,7 +3,7 @@ import { CommandError, createRunner, plainText, type RunnerOptions, type RunResu
 import { messageOf } from "../core/fault.ts";
 import { maskText } from "../core/output/secrets.ts";
 import { checkBoolean, checkName, checkPath, isRecord, listOf, wrong } from "../core/plan/checks.ts";
-import { checkEncoding } from "../core/plan/settings.ts";
+import { checkEncoding, checkSecrets } from "../core/plan/settings.ts";
 import { formatDuration, parseTimeout } from "../core/plan/units.ts";
 import { exitCodeOf } from "./exit-code.ts";
 import { type Allowance, readInput, schemaFor, type ToolInput, type ToolSchema } from "./tool-input.ts";
@@ -108,7 +108,7 @@ export function subprocessTool(options: ToolOptions = {}): SubprocessTool {
     check: true,
   });
   const home = checkPath(defaults.cwd ?? ".", "cwd");
-  const secrets = (defaults.secrets ?? []).filter((secret): secret is string => Boolean(secret));
+  const secrets = checkSecrets(defaults.secrets ?? [], "secrets");
 
   async function execute(input: unknown, context?: ToolContext): Promise<ToolOutput> {
     try {

@@ -109,3 +109,8 @@ test("over MCP, with the official client: a result, a timeout, a flood, a refusa
     await client.close();
   }
 });
+
+test("a secret that colours split is masked, even if it was read with its line ending", async () => {
+  const tool = subprocessTool({ secrets: ["s3cret\n"] });
+  assert.equal((await tool.execute({ command: ["printf", "a s3\\033[1mcret b"] })).stdout, "a *** b");
+});

@@ -196,7 +196,7 @@ export function checkSignalName(value: unknown, name: string): Signal {
   return `SIG${checkText(value, name).trim().toUpperCase().replace(/^SIG/, "")}`;
 }
 
-function checkSecrets(value: unknown, name: string): string[] {
+export function checkSecrets(value: unknown, name: string): string[] {
   const isEntry = (entry: unknown): boolean => entry === undefined || entry === null || typeof entry === "string";
   // No value is shown: it would be the secret.
   if (!Array.isArray(value) || !value.every(isEntry)) throw new TypeError(`${name} must be an array of strings`);
