@@ -165,8 +165,8 @@ export function waitUntilHealthy(
   return awaitHealth(server, options, host.system);
 }
 
-export { LineSplitter } from "./src/core/output/line-splitter.ts";
-export { binaryMonitor, textMonitor } from "./src/core/output/monitors.ts";
+export { LineSplitter } from "./src/core/output/lines/line-splitter.ts";
+export { binaryMonitor, textMonitor } from "./src/core/output/monitors/sinks.ts";
 export { plainText } from "./src/core/output/plain-text.ts";
 export * from "./src/core/report/errors.ts";
 export { detectPrompt } from "./src/core/report/prompts.ts";
@@ -175,12 +175,12 @@ export { nonInteractiveEnv } from "./src/core/report/stalls.ts";
 export type * from "./src/core/backend.ts";
 export type * from "./src/core/calls/api.ts";
 export type { Fault, FaultCode, Status } from "./src/core/fault.ts";
-export type { LineOf, LineSource, SourcedLine } from "./src/core/output/line-batches.ts";
-export type { LineRecord, LineSplitterOptions } from "./src/core/output/line-splitter.ts";
-export type { NodeWritable, Sink, TextMonitorOptions } from "./src/core/output/monitors.ts";
-export type { From } from "./src/core/output/readers.ts";
-export type { Cursor, Reading } from "./src/core/output/replay.ts";
-export type { MonitorFailure } from "./src/core/output/watchers.ts";
+export type { LineOf, LineSource, SourcedLine } from "./src/core/output/lines/line-batches.ts";
+export type { LineRecord, LineSplitterOptions } from "./src/core/output/lines/line-splitter.ts";
+export type { NodeWritable, Sink, TextMonitorOptions } from "./src/core/output/monitors/sinks.ts";
+export type { From } from "./src/core/output/readers/readers.ts";
+export type { Cursor, Reading } from "./src/core/output/readers/replay.ts";
+export type { MonitorFailure } from "./src/core/output/monitors/monitors.ts";
 export type { Command, CommandValue } from "./src/core/plan/command.ts";
 export type * from "./src/core/plan/options.ts";
 export type { Duration, Size } from "./src/core/plan/units.ts";

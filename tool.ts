@@ -16,5 +16,5 @@ export {
   type ToolContext,
   type ToolOptions,
   type ToolOutput,
-} from "./src/extras/tool.ts";
-export type { ToolInput, ToolSchema } from "./src/extras/tool-input.ts";
+} from "./src/extras/tool/tool.ts";
+export type { ToolInput, ToolSchema } from "./src/extras/tool/input.ts";

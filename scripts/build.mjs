@@ -6,9 +6,9 @@ import { build } from "tsup";
 const inlineWorker = {
   name: "inline-worker",
   setup(builder) {
-    builder.onLoad({ filter: /worker-code\.ts$/ }, async () => {
+    builder.onLoad({ filter: /worker[\\/]code\.ts$/ }, async () => {
       const { outputFiles: [worker] } = await bundle({
-        entryPoints: ["src/runtimes/worker-main.ts"],
+        entryPoints: ["src/runtimes/worker/main.ts"],
         bundle: true,
         minify: true,
         write: false,

@@ -8,6 +8,7 @@ const LAYERS = [
   /^src\/core\/[^/]+$/,
   /^src\/core\/plan\//,
   /^src\/core\/output\//,
+  /^src\/core\/stdio\//,
   /^src\/core\/supervise\//,
   /^src\/core\/report\//,
   /^src\/core\/calls\//,

@@ -3,7 +3,7 @@ import { codeOf } from "../core/fault.ts";
 import { ignore } from "../core/promises.ts";
 import { CommandAbortedError, CommandError, CommandTimeoutError } from "../core/report/errors.ts";
 import type { AnyResult } from "../core/report/result.ts";
-import { within } from "../core/supervise/timer.ts";
+import { within } from "../core/timer.ts";
 import { exitCodeOf } from "../extras/exit-code.ts";
 import { host } from "../runtimes/host.ts";
 

@@ -1,5 +1,5 @@
 import type { AnyResult } from "../core/report/result.ts";
-import { signalNumber } from "../runtimes/signals.ts";
+import { signalNumber } from "../runtimes/system/signals.ts";
 
 /** A child's end as a shell reports it: its code, or 128 plus the number of its signal. */
 export function exitCodeOf({ exitCode, signal }: AnyResult): number {

@@ -1,6 +1,6 @@
-import { bunRuntime } from "./bun.ts";
-import { denoRuntime } from "./deno.ts";
-import { nodeRuntime } from "./node.ts";
+import { bunRuntime } from "./bun/backend.ts";
+import { denoRuntime } from "./deno/backend.ts";
+import { nodeRuntime } from "./node/backend.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** Deno and Bun both claim a version of Node, so they are asked about first. */

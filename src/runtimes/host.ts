@@ -1,7 +1,7 @@
 import type { Host } from "../core/system.ts";
 import { detectRuntime } from "./detect.ts";
-import { createSystem } from "./system.ts";
-import { startWorker } from "./worker-mailbox.ts";
+import { createSystem } from "./system/system.ts";
+import { startWorker } from "./worker/mailbox.ts";
 
 const runtime = detectRuntime(false);
 const system = createSystem(runtime, startWorker);

@@ -1,8 +1,8 @@
 import { Buffer } from "node:buffer";
 import type { Environment } from "../core/backend.ts";
 import type { Helper } from "../core/system.ts";
-import { closeQuietly, fs, orNull } from "./builtins.ts";
-import { readText } from "./files.ts";
+import { closeQuietly, fs, orNull } from "./system/builtins.ts";
+import { readText } from "./system/files.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** With O_DIRECTORY, Linux's flag for a file that never has a name. */

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { CommandTimeoutError, createRunner, linesSync, run, runSync, textSync } from "../../mod.ts";
 import { host } from "../../src/runtimes/host.ts";
-import { openMailbox } from "../../src/runtimes/worker-mailbox.ts";
+import { openMailbox } from "../../src/runtimes/worker/mailbox.ts";
 import { manualClock } from "../support/clocks.ts";
 import { fakeBackend, runnerOn } from "../support/fakes.ts";
 import { folder, newPath, read } from "../support/files.ts";

@@ -3,7 +3,7 @@ import { Buffer } from "node:buffer";
 import { test } from "node:test";
 import { LineSplitter, plainText } from "../../mod.ts";
 import { decode } from "../../src/core/output/characters.ts";
-import { LineDecoder } from "../../src/core/output/line-decoder.ts";
+import { LineDecoder } from "../../src/core/output/lines/line-decoder.ts";
 import { Masker } from "../../src/core/output/secrets.ts";
 import { OutputStore } from "../../src/core/output/store.ts";
 import { encode, ENCODED, forAll } from "../support/random.ts";

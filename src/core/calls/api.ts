@@ -1,7 +1,7 @@
 import type { Signal } from "../backend.ts";
-import type { LineOf, LineSource } from "../output/line-batches.ts";
-import type { From } from "../output/readers.ts";
-import type { Cursor, Reading } from "../output/replay.ts";
+import type { LineOf, LineSource } from "../output/lines/line-batches.ts";
+import type { From } from "../output/readers/readers.ts";
+import type { Cursor, Reading } from "../output/readers/replay.ts";
 import type { Command } from "../plan/command.ts";
 import type { Options, RunnerSettings } from "../plan/options.ts";
 import type { Duration } from "../plan/units.ts";

@@ -1,7 +1,7 @@
 import type { Environment } from "../backend.ts";
 import { type Interruption, messageOf, startFailure } from "../fault.ts";
 import { maskText } from "../output/secrets.ts";
-import { Watchers } from "../output/watchers.ts";
+import { Watchers } from "../output/monitors/monitors.ts";
 import { type Launch, resolveLaunch } from "../plan/launch.ts";
 import { type Face, makePlan, type Plan } from "../plan/plan.ts";
 import { readSettings, type Settings } from "../plan/settings.ts";
@@ -9,9 +9,9 @@ import { ignore, isThenable } from "../promises.ts";
 import { Report } from "../report/report.ts";
 import type { Deadlines } from "../supervise/deadlines.ts";
 import { Supervision, type Wiring } from "../supervise/supervision.ts";
-import { within } from "../supervise/timer.ts";
+import { within } from "../timer.ts";
 import type { Host } from "../system.ts";
-import type { Link } from "./links.ts";
+import type { Link } from "./pipeline/links.ts";
 import type { Queue } from "./queue.ts";
 
 /** What all calls of one runner share. */

@@ -1,6 +1,6 @@
 import { STOPPED } from "../fault.ts";
-import { Feed } from "../output/feed.ts";
-import { lineBatches, type LineSource, type SourcedLine, streamsOf } from "../output/line-batches.ts";
+import { Feed } from "../output/readers/feed.ts";
+import { lineBatches, type LineSource, type SourcedLine, streamsOf } from "../output/lines/line-batches.ts";
 import { isRecord, oneOf } from "../plan/checks.ts";
 import type { Report } from "../report/report.ts";
 import type { AnyResult } from "../report/result.ts";

@@ -1,6 +1,6 @@
 import { defer } from "../promises.ts";
 import type { Deadlines } from "../supervise/deadlines.ts";
-import { within } from "../supervise/timer.ts";
+import { within } from "../timer.ts";
 import { perSystem, type System } from "../system.ts";
 import { Queue } from "./queue.ts";
 

@@ -4,7 +4,7 @@ import { concatBytes, copyBytes } from "../output/bytes.ts";
 import { decode, textEncoding } from "../output/characters.ts";
 import { plainText } from "../output/plain-text.ts";
 import { maskText } from "../output/secrets.ts";
-import type { Watchers } from "../output/watchers.ts";
+import type { Watchers } from "../output/monitors/monitors.ts";
 import type { Plan } from "../plan/plan.ts";
 import { formatDuration } from "../plan/units.ts";
 import type { Outcome } from "../supervise/outcome.ts";

@@ -1,6 +1,6 @@
 import type { Signal } from "../backend.ts";
 import type { Fault, Status } from "../fault.ts";
-import type { MonitorFailure } from "../output/watchers.ts";
+import type { MonitorFailure } from "../output/monitors/monitors.ts";
 import type { Containment } from "../plan/options.ts";
 import type { Termination } from "../supervise/escalation.ts";
 import type { Leftovers } from "../supervise/outcome.ts";

@@ -1,7 +1,7 @@
 import { MARKER } from "../plan/environment.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { Host } from "../system.ts";
-import type { Child } from "./child.ts";
+import type { Child } from "../child.ts";
 import { Guardian } from "./guardian.ts";
 import { noteLeader } from "./newcomers.ts";
 import { LoneChild, PosixTree, type Tree } from "./tree.ts";

@@ -4,7 +4,7 @@ import { formatDuration } from "../plan/units.ts";
 import { ignore } from "../promises.ts";
 import type { Host } from "../system.ts";
 import { onAbort, onHostSignal } from "./cancellation.ts";
-import { Timer } from "./timer.ts";
+import { Timer } from "../timer.ts";
 
 /** A run that deadlines apply to. */
 export interface Bound {

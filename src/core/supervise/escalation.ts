@@ -1,7 +1,7 @@
 import type { Plan } from "../plan/plan.ts";
 import type { Host } from "../system.ts";
 import { Lookout } from "./lookout.ts";
-import { Timer } from "./timer.ts";
+import { Timer } from "../timer.ts";
 import type { Scope, Tree } from "./tree.ts";
 
 /** How far we went: nowhere, `killSignal`, SIGKILL, or SIGKILL without seeing everything go. */

@@ -2,7 +2,7 @@ import type { Exit, StreamName } from "../backend.ts";
 import type { Interruption } from "../fault.ts";
 import type { Containment } from "../plan/options.ts";
 import type { Termination } from "./escalation.ts";
-import type { Kept } from "./plumbing.ts";
+import type { Kept } from "../stdio/streams.ts";
 
 /** What became of background jobs after a natural exit. */
 export type Leftovers = "none" | "stopped" | "kept";

@@ -1,21 +1,21 @@
 import type { Signal, SpawnedProcess } from "../backend.ts";
 import { codeOf, type Interruption, supervisionFailure } from "../fault.ts";
 import type { ChannelOwner } from "../output/channel.ts";
-import type { Hooks } from "../output/watchers.ts";
+import type { Hooks } from "../output/monitors/monitors.ts";
 import { explainStartFailure, type Launch } from "../plan/launch.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { CleanInput } from "../plan/settings.ts";
 import { ignore } from "../promises.ts";
 import type { Host } from "../system.ts";
-import { Child } from "./child.ts";
+import { Child } from "../child.ts";
 import { Custody } from "./custody.ts";
 import type { Bound, Deadlines } from "./deadlines.ts";
 import { Lookout } from "./lookout.ts";
 import type { Outcome } from "./outcome.ts";
-import { type Connections, Plumbing, STREAMS } from "./plumbing.ts";
+import { type Connections, Plumbing, STREAMS } from "../stdio/streams.ts";
 import { Reasons } from "./reasons.ts";
-import { Stdin } from "./stdin.ts";
-import { Timer, within } from "./timer.ts";
+import { Stdin } from "../stdio/stdin.ts";
+import { Timer, within } from "../timer.ts";
 import type { Tree } from "./tree.ts";
 import { WindDown } from "./wind-down.ts";
 

@@ -1,7 +1,7 @@
 import type { Signal } from "../backend.ts";
 import type { Containment } from "../plan/options.ts";
 import type { System } from "../system.ts";
-import type { Child } from "./child.ts";
+import type { Child } from "../child.ts";
 import { Lookout } from "./lookout.ts";
 import { sessionHasNewcomers } from "./newcomers.ts";
 import { hasProcessTable, type ProcessEntry, type ProcessTable } from "./process-table.ts";

@@ -4,9 +4,9 @@ import type { Custody } from "./custody.ts";
 import { stopTree, type Termination, untilGone } from "./escalation.ts";
 import { handOverPipes } from "./kept-pipes.ts";
 import type { Leftovers } from "./outcome.ts";
-import type { Plumbing } from "./plumbing.ts";
+import type { Plumbing } from "../stdio/streams.ts";
 import type { Reasons } from "./reasons.ts";
-import { within } from "./timer.ts";
+import { within } from "../timer.ts";
 import type { Scope, Tree } from "./tree.ts";
 
 export interface Run {

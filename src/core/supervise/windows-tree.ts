@@ -1,7 +1,7 @@
 import type { Containment } from "../plan/options.ts";
 import { windowsTool } from "../plan/windows.ts";
 import type { System } from "../system.ts";
-import type { Child } from "./child.ts";
+import type { Child } from "../child.ts";
 import { LoneChild } from "./tree.ts";
 
 /** The tree on Windows, which has no signals and no groups: `taskkill` ends a live process and its descendants. */

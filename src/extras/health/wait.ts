@@ -1,6 +1,6 @@
 import type { RunningProcess } from "../../core/calls/api.ts";
 import { StreamDecoder } from "../../core/output/characters.ts";
-import type { Cursor } from "../../core/output/replay.ts";
+import type { Cursor } from "../../core/output/readers/replay.ts";
 import { wrong } from "../../core/plan/checks.ts";
 import { formatDuration } from "../../core/plan/units.ts";
 import { defer } from "../../core/promises.ts";
@@ -12,7 +12,7 @@ import {
 } from "../../core/report/errors.ts";
 import { describeCommand, describeTail, TAIL_WINDOW } from "../../core/report/message.ts";
 import type { AnyResult } from "../../core/report/result.ts";
-import { Timer, within } from "../../core/supervise/timer.ts";
+import { Timer, within } from "../../core/timer.ts";
 import type { System } from "../../core/system.ts";
 import { readHealthOptions } from "./options.ts";
 import { type Listener, Listeners } from "./listeners.ts";

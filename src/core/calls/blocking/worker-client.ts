@@ -1,0 +1,87 @@
+import type { Outcome } from "../../supervise/outcome.ts";
+import type { Mailbox, System } from "../../system.ts";
+import type { Order, Reply, Request, RunEvent } from "./worker-protocol.ts";
+
+/** The worker's events about one run. A blocking call may be made inside another, so each has its own. */
+export interface Inbox {
+  readonly id: number;
+  readonly events: RunEvent[];
+  /** Set as soon as it arrives, ahead of the events that are still to be handled. */
+  outcome?: Outcome<unknown>;
+}
+
+const PING_AFTER_MS = 1000;
+/** Waits are counted rather than timed, so that a suspended machine does not look like a dead worker. */
+const MOST_SILENT_WAITS = 20;
+
+const bySystem = new WeakMap<System, WorkerClient>();
+
+/** The blocked thread's line to its worker. The worker starts with the first call, and never keeps the host alive. */
+export class WorkerClient {
+  readonly #system: System;
+  readonly #mailbox: Mailbox;
+  readonly #inboxes: Map<number, Inbox> = new Map();
+  #lastId = 0;
+  #failure: Error | null = null;
+
+  private constructor(system: System) {
+    this.#system = system;
+    this.#mailbox = system.startWorker();
+  }
+
+  static of(system: System): WorkerClient {
+    const client = bySystem.get(system) ?? new WorkerClient(system);
+    bySystem.set(system, client);
+    return client;
+  }
+
+  place(order: Order): Inbox {
+    const inbox: Inbox = { id: ++this.#lastId, events: [] };
+    this.#inboxes.set(inbox.id, inbox);
+    this.post({ type: "run", id: inbox.id, order });
+    return inbox;
+  }
+
+  post(request: Request): void {
+    this.#mailbox.post(request);
+  }
+
+  /** Sorts what has arrived into the inboxes, without waiting. */
+  collect(): void {
+    while (this.#receive(0));
+  }
+
+  /** Blocks until the inbox has an event. Throws if the worker is gone. */
+  next(inbox: Inbox): RunEvent {
+    for (let silentWaits = 0;;) {
+      const event = inbox.events.shift();
+      if (event) return event;
+      if (this.#failure) throw this.#failure;
+      if (this.#receive(PING_AFTER_MS)) silentWaits = 0;
+      else if (++silentWaits < MOST_SILENT_WAITS) this.post({ type: "ping" });
+      else this.#fail("it does not answer");
+    }
+  }
+
+  #receive(waitMs: number): boolean {
+    const reply = this.#mailbox.receive(waitMs) as Reply | undefined;
+    if (reply?.type === "crash") this.#fail(reply.message);
+    if (reply?.type !== "event") return reply !== undefined;
+    const inbox = this.#inboxes.get(reply.id);
+    inbox?.events.push(reply.event);
+    if (inbox && reply.event.type === "done") {
+      inbox.outcome = reply.event.outcome;
+      this.#inboxes.delete(inbox.id);
+    }
+    return true;
+  }
+
+  #fail(why: string): void {
+    if (this.#failure) return;
+    this.#failure = new Error(
+      `The worker thread that serves blocking calls failed: ${why}. The asynchronous calls need none`,
+    );
+    this.#mailbox.close();
+    bySystem.delete(this.#system);
+  }
+}

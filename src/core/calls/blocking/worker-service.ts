@@ -1,0 +1,85 @@
+import { copyBytes } from "../../output/bytes.ts";
+import type { Observer } from "../../output/observer.ts";
+import type { Hooks } from "../../output/monitors/monitors.ts";
+import { Cue } from "../../promises.ts";
+import { Deadlines } from "../../supervise/deadlines.ts";
+import { Supervision } from "../../supervise/supervision.ts";
+import type { StreamName } from "../../backend.ts";
+import type { Host } from "../../system.ts";
+import type { Order, Reply, Request, RunEvent } from "./worker-protocol.ts";
+
+type Send = (reply: Reply, transfer?: ArrayBuffer[]) => void;
+
+/** Enough chunks under way to keep both threads busy. */
+const MOST_UNTAKEN = 4;
+
+/** The worker's side of the blocking calls: the one supervisor, with its hooks sent to the blocked thread. */
+export function serve(host: Host, send: Send): (request: Request) => void {
+  const runs = new Map<number, ServedRun>();
+  return (request) => {
+    if (request.type === "ping") return send({ type: "pong" });
+    const { id } = request;
+    if (request.type === "taken") return runs.get(id)?.taken();
+    if (request.type === "interrupt") return runs.get(id)?.supervision.interrupt(request.reason);
+    const run = new ServedRun(request.order, host, (event, transfer) => send({ type: "event", id, event }, transfer));
+    runs.set(id, run);
+    void run.finished.then(() => runs.delete(id));
+  };
+}
+
+class ServedRun {
+  readonly supervision: Supervision;
+  readonly finished: Promise<void>;
+  readonly #emit: (event: RunEvent, transfer?: ArrayBuffer[]) => void;
+  #untaken = 0;
+  readonly #room: Cue = new Cue();
+  readonly #allTaken: Cue = new Cue();
+
+  constructor(order: Order, host: Host, emit: (event: RunEvent, transfer?: ArrayBuffer[]) => void) {
+    const deadlines = new Deadlines(order.plan, undefined, host);
+    const observers = (stream: StreamName): Observer[] =>
+      order.observed.includes(stream) ? [this.#forward(stream)] : [];
+    const hooks: Hooks = {
+      stdout: observers("stdout"),
+      stderr: observers("stderr"),
+      ticks: order.periods.map((period, index) => ({ period, tick: () => this.#tick(index) })),
+      started: (pid) => void (order.periods.length > 0 && emit({ type: "started", pid })),
+    };
+    this.#emit = emit;
+    this.supervision = new Supervision(order.plan, host, deadlines);
+    this.finished = this.supervision.run(order.launch, { hooks, input: order.input }).then((seen) => {
+      deadlines.close();
+      const outcome = { ...seen, stdout: seen.stdout(), stderr: seen.stderr() };
+      // Without a transfer, all of a store's buffer would be copied, however little of it is in use.
+      const kept = [outcome.stdout, outcome.stderr].flatMap(({ head, tail }) => [head.buffer, tail.buffer]);
+      emit({ type: "done", outcome }, [...new Set(kept)].filter((buffer) => buffer.byteLength > 0) as ArrayBuffer[]);
+    });
+  }
+
+  taken(): void {
+    if (--this.#untaken < MOST_UNTAKEN) this.#room.give();
+    if (this.#untaken === 0) this.#allTaken.give();
+  }
+
+  #tick(index: number): void {
+    // A thread that is behind is not sent a tick for each period that it missed.
+    if (this.#untaken > MOST_UNTAKEN) return;
+    this.#untaken++;
+    this.#emit({ type: "tick", index });
+  }
+
+  #forward(stream: StreamName): Observer {
+    return {
+      write: (chunk, timeMs) => {
+        const bytes = copyBytes(chunk);
+        this.#emit({ type: "chunk", stream, bytes, timeMs }, [bytes.buffer as ArrayBuffer]);
+        if (++this.#untaken >= MOST_UNTAKEN) return this.#room.wait();
+      },
+      end: (reason, timeMs) => {
+        this.#emit({ type: "end", stream, reason, timeMs });
+        this.#untaken++;
+        return this.#allTaken.wait();
+      },
+    };
+  }
+}

@@ -1,0 +1,121 @@
+import { type Interruption, STOPPED } from "../../fault.ts";
+import { isRecord, wrong } from "../../plan/checks.ts";
+import { type Launch, resolveLaunch } from "../../plan/launch.ts";
+import { makePlan } from "../../plan/plan.ts";
+import { readSettings, type Settings } from "../../plan/settings.ts";
+import { defer } from "../../promises.ts";
+import { combineStages, failingStage } from "../../report/pipeline-result.ts";
+import type { Report } from "../../report/report.ts";
+import type { AnyResult } from "../../report/result.ts";
+import { Deadlines } from "../../supervise/deadlines.ts";
+import type { Supervision } from "../../supervise/supervision.ts";
+import { type Call, type Context, Job, trace } from "../job.ts";
+import { type Link, PipeLink, RelayLink } from "./links.ts";
+
+const STAGE_OPTIONS = ["cwd", "env", "okCodes"];
+
+export async function pipeline(context: Context, stages: unknown, options: unknown): Promise<AnyResult> {
+  if (!Array.isArray(stages) || stages.length === 0) wrong("The stages", "an array of at least one command", stages);
+  const { host, queue } = context;
+  const settings = readSettings(options, context.defaults);
+  const site = new Error();
+  // The whole is planned as one command too, for the conflicts between its two ends and for its deadlines.
+  const whole = makePlan("pipeline", settings, "run", host.system);
+  const calls = stages.map((stage, index): Call => {
+    const [command, own] = readStage(stage, index);
+    const stageSettings = readSettings(own, settingsFor(index, stages.length, settings));
+    return { host, site, settings: stageSettings, plan: makePlan(command, stageSettings, "run", host.system) };
+  });
+
+  const deadlines = new Deadlines(whole, settings.signal, host);
+  const work = (): Promise<Report[]> => runStages(calls, deadlines);
+  const reports = await (queue ? queue.run(deadlines, work) : work());
+  deadlines.close();
+  const result = combineStages(reports);
+  const failed = failingStage(reports);
+  if (failed && settings.check !== false) throw failed.error(site, result);
+  return result;
+}
+
+function readStage(stage: unknown, index: number): [command: unknown, options: unknown] {
+  if (!isRecord(stage)) return [stage, undefined];
+  const { command, ...own } = stage;
+  const unknown = Object.keys(own).find((key) => !STAGE_OPTIONS.includes(key));
+  if (unknown) wrong(`Each option of stage ${index + 1}`, `one of command, ${STAGE_OPTIONS.join(", ")}`, unknown);
+  return [command, own];
+}
+
+/** Input belongs to the first stage and stdout to the last. Everything else applies to each. */
+function settingsFor(index: number, count: number, whole: Settings): Settings {
+  const settings = { ...whole };
+  const { stdout, stderr } = whole;
+  if (index > 0) {
+    Object.assign(settings, { input: undefined, stdin: undefined, inputLimit: undefined });
+    // The first stage has already emptied the file.
+    if (typeof stderr === "object") settings.stderr = { ...stderr, append: true };
+    if (typeof stderr === "object" && typeof stdout === "object" && stdout.file === stderr.file) {
+      settings.stdout = { ...stdout, append: true };
+    }
+  }
+  if (index < count - 1) {
+    Object.assign(settings, { stdout: "ignore", onStdout: undefined, stdoutMonitors: undefined });
+    if (stderr === "stdout") settings.stderr = "capture";
+  }
+  return settings;
+}
+
+/** Nothing starts unless every stage may. */
+function clearAll(calls: readonly Call[], deadlines: Deadlines): (Launch | Interruption)[] {
+  const launches = calls.map(({ plan, settings, host }) => deadlines.reason ?? resolveLaunch(plan, settings, host));
+  for (const [index, call] of calls.entries()) {
+    if (!launches.some(isRefusal)) launches[index] = trace(call) ?? launches[index] as Launch;
+  }
+  return launches.some(isRefusal) ? launches.map((launch) => isRefusal(launch) ? launch : STOPPED) : launches;
+}
+
+function isRefusal(launch: Launch | Interruption): launch is Interruption {
+  return "status" in launch;
+}
+
+async function runStages(calls: readonly Call[], deadlines: Deadlines): Promise<Report[]> {
+  const launches = clearAll(calls, deadlines);
+  const isRefused = launches.some(isRefusal);
+  const allThrough = defer();
+  let busy = calls.length;
+  const awaitOthers = (): Promise<void> => {
+    if (--busy === 0) allThrough.resolve();
+    return allThrough.promise;
+  };
+  const reports: Promise<Report>[] = [];
+  const links: Link[] = [];
+  let previous: Supervision | undefined;
+
+  for (const [index, call] of calls.entries()) {
+    const job = new Job(call, deadlines);
+    const input = links[index - 1];
+    const output = index < calls.length - 1 && !isRefused ? links[index] = await openLink(call) : undefined;
+    const launched = defer<unknown>();
+    const wiring = {
+      stdin: input?.stdin,
+      stdout: output?.stdout,
+      relay: output?.relay,
+      onLaunched: launched.resolve,
+      awaitOthers,
+    };
+    reports.push(job.run(launches[index] as Launch | Interruption, wiring, output));
+    // When we step in for one stage, the others go too.
+    if (!isRefused) void job.supervision.reasons.any.then(() => deadlines.strike(deadlines.reason ?? STOPPED));
+    await launched.promise;
+    if (previous) input?.join(previous, job.supervision);
+    previous = job.supervision;
+  }
+  const finished = await Promise.all(reports);
+  for (const link of links) link.close();
+  return finished;
+}
+
+async function openLink({ plan, host: { backend, system } }: Call): Promise<Link> {
+  // A pipeline is not idle while bytes pass between its stages, and only a relay can see them do so.
+  const pipe = plan.idleTimeout === Infinity ? await backend.openPipe?.().catch(() => null) : null;
+  return pipe ? new PipeLink(pipe, system) : new RelayLink();
+}

@@ -1,0 +1,38 @@
+import type { Exit, Signal, SpawnedProcess } from "./backend.ts";
+
+/** A backend's process, with what the supervisor has seen of it. */
+export class Child {
+  readonly pid: number;
+  /** Resolves when it has exited, or its backend has lost it. */
+  readonly ended: Promise<void>;
+  exit: Exit | null = null;
+  /** The backend can tell no more of it, so it may or may not be running. */
+  isLost = false;
+  readonly #spawned: SpawnedProcess;
+
+  constructor(spawned: SpawnedProcess, onLost: (error: unknown) => void) {
+    this.pid = spawned.pid;
+    this.#spawned = spawned;
+    this.ended = spawned.exited.then((exit) => void (this.exit = exit), (error: unknown) => {
+      this.isLost = true;
+      onLost(error);
+    });
+  }
+
+  /** Until its exit is collected, its pid can be nobody else's. */
+  get isRunning(): boolean {
+    return this.exit === null && !this.isLost;
+  }
+
+  kill(signal: Signal): void {
+    try {
+      if (!this.exit) this.#spawned.kill(signal);
+    } catch {
+      // It has just exited, or may not be signalled. The wait that follows tells which.
+    }
+  }
+
+  unref(): void {
+    this.#spawned.unref?.();
+  }
+}

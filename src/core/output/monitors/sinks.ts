@@ -1,0 +1,117 @@
+import { Buffer } from "node:buffer";
+import { checkBoolean, checkFields, integer, isRecord, wrong } from "../../plan/checks.ts";
+import type { DisableReason, OutputMonitor } from "../../plan/options.ts";
+import { checkEncoding } from "../../plan/settings.ts";
+import { parseDuration } from "../../plan/units.ts";
+import { ignore } from "../../promises.ts";
+import { StreamDecoder } from "../characters.ts";
+import { BORROWERS } from "./monitors.ts";
+
+/** The part of a Node `Writable` that a monitor uses. */
+export interface NodeWritable {
+  /** Writes a chunk, and calls back once it is handled. */
+  write(chunk: Uint8Array, callback: (error?: Error | null) => void): unknown;
+  /** Listens for one error. */
+  once(event: "error", listener: () => void): unknown;
+}
+
+/** Where a monitor writes. A stream is given bytes and is left open; a function's promise is backpressure. */
+export type Sink<Data> = ((data: Data) => unknown) | WritableStream<Uint8Array> | NodeWritable;
+
+/** How {@link textMonitor} writes. */
+export interface TextMonitorOptions {
+  /** The child's encoding. By default, `"utf-8"`. */
+  readonly encoding?: string | undefined;
+  /** Begin each line with its time in seconds, to this many decimals: `[1.250] `. By default there is no time. */
+  readonly timestampPrecision?: number | undefined;
+  /** Milliseconds to add to each time, such as `Date.now()`. By default, times count from the launch. */
+  readonly timestampBase?: number | undefined;
+  /** End with a line that says why the monitor was switched off: `[end of output: eof]`. */
+  readonly disableMarker?: boolean | undefined;
+}
+
+/**
+ * A monitor that writes output to a sink as text, as soon as it comes.
+ *
+ * @example
+ * ```ts
+ * import { run, textMonitor } from "runleash";
+ * await run("echo hello", { stdoutMonitors: [textMonitor(console.log, { timestampPrecision: 3 })] });
+ * ```
+ */
+export function textMonitor(sink: Sink<string>, options: TextMonitorOptions = {}): OutputMonitor {
+  const send = senderTo(sink, (text) => Buffer.from(text));
+  const checks = {
+    encoding: checkEncoding,
+    timestampPrecision: integer(0, 9),
+    timestampBase: parseDuration,
+    disableMarker: checkBoolean,
+  };
+  const { encoding = "utf-8", timestampPrecision, timestampBase = 0, disableMarker } = checkFields(checks, options);
+
+  const fork = (): OutputMonitor => {
+    const decoder = new StreamDecoder(encoding);
+    let atLineStart = true;
+    const write = (text: string, timeMs: number): unknown => {
+      if (text === "") return;
+      const wasAtLineStart = atLineStart;
+      atLineStart = text.endsWith("\n");
+      if (timestampPrecision === undefined) return send(text);
+      const stamp = `[${((timestampBase + timeMs) / 1000).toFixed(timestampPrecision)}] `;
+      return send((wasAtLineStart ? stamp : "") + text.slice(0, -1).replaceAll("\n", `\n${stamp}`) + text.slice(-1));
+    };
+    const monitor: OutputMonitor = {
+      name: "textMonitor",
+      fork,
+      process: (chunk, timeMs) => write(decoder.write(chunk), timeMs),
+      onDisable(reason: DisableReason, timeMs: number): unknown {
+        const rest = decoder.end();
+        const marker = `${atLineStart && rest === "" ? "" : "\n"}[end of output: ${reason}]\n`;
+        return write(disableMarker ? rest + marker : rest, timeMs);
+      },
+    };
+    BORROWERS.add(monitor);
+    return monitor;
+  };
+  return fork();
+}
+
+/**
+ * A monitor that writes output to a sink byte for byte.
+ *
+ * @example
+ * ```ts
+ * import { binaryMonitor, run } from "runleash";
+ * let bytes = 0;
+ * await run("echo hello", { stdoutMonitors: [binaryMonitor((chunk) => bytes += chunk.length)] });
+ * ```
+ */
+export function binaryMonitor(sink: Sink<Uint8Array>): OutputMonitor {
+  const send = senderTo(sink, (chunk) => chunk);
+  return { name: "binaryMonitor", process: (chunk) => send(chunk) };
+}
+
+function senderTo<Data>(sink: Sink<Data>, toBytes: (data: Data) => Uint8Array): (data: Data) => unknown {
+  if (typeof sink === "function") return sink;
+  if (!isRecord(sink) || !("getWriter" in sink || "write" in sink)) {
+    wrong("sink", "a function or a writable stream", sink);
+  }
+  if ("getWriter" in sink) {
+    return (data) => {
+      // The lock is held for no time at all, so that monitors can share a stream.
+      const writer = (sink as WritableStream<Uint8Array>).getWriter();
+      const written = writer.write(toBytes(data));
+      writer.releaseLock();
+      return written;
+    };
+  }
+  return (data) =>
+    new Promise<void>((resolve, reject) => {
+      sink.write(toBytes(data), (error) => {
+        if (!error) return resolve();
+        // The stream is about to emit the error as well, which would crash a host that does not listen.
+        sink.once("error", ignore);
+        reject(error);
+      });
+    });
+}

@@ -1,0 +1,112 @@
+import type { StreamName } from "../../backend.ts";
+import { concatBytes, copyBytes } from "../bytes.ts";
+import type { Channel } from "../channel.ts";
+import { decode, wholeLength } from "../characters.ts";
+import type { Observer } from "../observer.ts";
+
+/** A place in both streams, as `read` gives it. */
+export interface Cursor {
+  /** Bytes of stdout before it. */
+  readonly stdout: number;
+  /** Bytes of stderr before it. */
+  readonly stderr: number;
+}
+
+/** What is new since a cursor. */
+export interface Reading<Output = string> {
+  /** New stdout, in whole characters. */
+  readonly stdout: Output;
+  /** New stderr, in whole characters. */
+  readonly stderr: Output;
+  /** Where to read from next time. */
+  readonly cursor: Cursor;
+  /** Bytes since the cursor that are no longer kept. */
+  readonly dropped: { readonly stdout: number; readonly stderr: number };
+}
+
+/** An observer that joins late, and the kept bytes that it is to be shown first. They reach to the stream's present end. */
+export interface Follower {
+  readonly stream: StreamName;
+  readonly backlog: Uint8Array;
+  readonly observer: Observer;
+}
+
+/** Beyond this many turns between the streams, the order of the oldest is forgotten. */
+const MOST_TURNS = 2 ** 16;
+export const SLICE_BYTES = 64 * 1024;
+
+/** A live process's output as its readers see it: what was kept, and then what comes. */
+export class Replay {
+  readonly channels: Readonly<Record<StreamName, Channel>>;
+  readonly #encoding: string;
+  /** Who wrote when: each turn is one stream's, up to an offset. */
+  #turns: { readonly stream: StreamName; upTo: number }[] = [];
+
+  constructor(channels: Readonly<Record<StreamName, Channel>>, encoding: string) {
+    this.channels = channels;
+    this.#encoding = encoding;
+  }
+
+  /** Starts noting the order of arrival. Until the streams are routed, an observer would count as a reason to pipe. */
+  trackOrder(): void {
+    for (const stream of ["stdout", "stderr"] as const) {
+      this.channels[stream].observers.add({ write: () => this.#noteTurn(stream), end: () => {} });
+    }
+  }
+
+  /** The stream that wrote last comes first. */
+  get byRecency(): StreamName[] {
+    return this.#turns.at(-1)?.stream === "stdout" ? ["stdout", "stderr"] : ["stderr", "stdout"];
+  }
+
+  read(from: Cursor): Reading<string | Uint8Array> {
+    const [stdout, stderr] = [this.#readOne("stdout", from.stdout), this.#readOne("stderr", from.stderr)];
+    return {
+      stdout: stdout.data,
+      stderr: stderr.data,
+      cursor: { stdout: stdout.next, stderr: stderr.next },
+      dropped: { stdout: stdout.dropped, stderr: stderr.dropped },
+    };
+  }
+
+  /** Shows each follower its backlog, in the order of arrival, and attaches it. Gives a function that detaches all. */
+  follow(followers: readonly Follower[]): () => void {
+    const shown = followers.map(() => 0);
+    const show = (index: number, upTo: number): void => {
+      const { stream, backlog, observer } = followers[index] as Follower;
+      const end = backlog.length - Math.max(0, this.channels[stream].store.seen - upTo);
+      for (let at = shown[index] as number; at < end; at = shown[index] = Math.min(at + SLICE_BYTES, end)) {
+        void observer.write(backlog.subarray(at, Math.min(at + SLICE_BYTES, end)), 0);
+      }
+    };
+    if (followers.length > 1) {
+      for (const { stream, upTo } of this.#turns) show(followers.findIndex((each) => each.stream === stream), upTo);
+    }
+    for (const [index, { stream, observer }] of followers.entries()) {
+      show(index, Infinity);
+      const { endReason, observers } = this.channels[stream];
+      if (endReason) void observer.end(endReason, 0);
+      else observers.add(observer);
+    }
+    return () => followers.forEach(({ stream, observer }) => this.channels[stream].observers.delete(observer));
+  }
+
+  #noteTurn(stream: StreamName): void {
+    const upTo = this.channels[stream].store.seen;
+    const last = this.#turns.at(-1);
+    if (last?.stream === stream) last.upTo = upTo;
+    else if (this.#turns.push({ stream, upTo }) > 2 * MOST_TURNS) this.#turns = this.#turns.slice(MOST_TURNS);
+  }
+
+  #readOne(stream: StreamName, offset: number): { data: string | Uint8Array; next: number; dropped: number } {
+    const { store, endReason } = this.channels[stream];
+    if (offset > store.seen) throw new RangeError(`cursor.${stream} is past the end of this process's output`);
+    const { head, tail, dropped } = store.since(offset);
+    if (this.#encoding === "bytes") return { data: copyBytes(concatBytes(head, tail)), next: store.seen, dropped };
+    const [before, newest] = dropped > 0 ? [head, tail] : [tail, head];
+    const whole = endReason ? newest.length : wholeLength(newest, this.#encoding);
+    const data = decode(before, this.#encoding, offset === 0) +
+      decode(newest.subarray(0, whole), this.#encoding, offset === 0 && dropped === 0);
+    return { data, next: store.seen - (newest.length - whole), dropped };
+  }
+}

@@ -1,0 +1,112 @@
+import { Buffer } from "node:buffer";
+import type {
+  ByteSink,
+  ByteSource,
+  Environment,
+  Exit,
+  Signal,
+  SpawnedProcess,
+  SpawnRequest,
+  Stdio,
+} from "../../core/backend.ts";
+import { codeOf } from "../../core/fault.ts";
+import { ignore } from "../../core/promises.ts";
+import { pullSource } from "../../core/stdio/sources.ts";
+import { closeQuietly, soon } from "../system/builtins.ts";
+import { PipeSlots } from "../pipes/pipe-supply.ts";
+import { withRealPipes } from "../pipes/real-pipes.ts";
+import { type HelperProcess, type Runtime, stdioOf, toolRequest } from "../runtime.ts";
+
+interface FileSink {
+  write(chunk: Uint8Array): unknown;
+  flush(): unknown;
+  end(): unknown;
+}
+
+interface Subprocess {
+  readonly pid: number;
+  readonly stdin: FileSink;
+  readonly stdout: ReadableStream<Uint8Array>;
+  readonly stderr: ReadableStream<Uint8Array>;
+  readonly exited: Promise<number>;
+  readonly exitCode: number | null;
+  readonly signalCode: Signal | number | null;
+  kill(signal: Signal): void;
+  unref(): void;
+}
+
+declare const Bun: {
+  spawn(argv: readonly string[], options: object): Subprocess;
+  file(fd: number): { stream(): ReadableStream<Uint8Array> };
+};
+
+export function bunRuntime(): Runtime {
+  return { backend: withRealPipes(spawnNative, new PipeSlots(spawnNative), readFrom), spawnNative, spawnHelper };
+}
+
+function spawnNative(request: SpawnRequest): SpawnedProcess {
+  const { file, args, cwd, env, detached, verbatimArguments } = request;
+  const stdio = stdioOf(request);
+  const argv0 = verbatimArguments ? `"${file}"` : undefined;
+  const options = { cwd, env, stdio, detached, argv0, windowsHide: true, windowsVerbatimArguments: verbatimArguments };
+  let child: Subprocess;
+  try {
+    child = Bun.spawn([file, ...args], options);
+  } catch (error) {
+    // The other runtimes, like any shell, take a file with no shebang for a shell script.
+    if (codeOf(error) !== "ENOEXEC") throw error;
+    child = Bun.spawn(["/bin/sh", file, ...args], options);
+  }
+  return {
+    pid: child.pid,
+    stdin: stdio[0] === "pipe" ? sinkOf(child) : undefined,
+    // Output is buffered without bound until it has a reader, so it gets one at once.
+    stdout: stdio[1] === "pipe" ? sourceOf(child.stdout) : undefined,
+    stderr: stdio[2] === "pipe" ? sourceOf(child.stderr) : undefined,
+    exited: child.exited.then(() => exitOf(child)),
+    kill: (signal) => child.kill(signal),
+    unref: () => child.unref(),
+  };
+}
+
+function exitOf({ exitCode, signalCode }: Subprocess): Exit {
+  return { code: exitCode, signal: typeof signalCode === "number" ? `SIG${signalCode}` : signalCode };
+}
+
+/** Each chunk has a buffer of its own. Freeing that at once, not at the next collection, keeps a flood's memory flat. */
+function sourceOf(stream: ReadableStream<Uint8Array>): ByteSource {
+  const reader = stream.getReader();
+  let last: Uint8Array | undefined;
+  const read = async (): Promise<Uint8Array | undefined> => {
+    if (last && last.length === last.buffer.byteLength) {
+      (last.buffer as unknown as { transfer(size: 0): void }).transfer(0);
+    }
+    return last = (await reader.read()).value;
+  };
+  return pullSource(read, reader, soon);
+}
+
+function sinkOf(child: Subprocess): ByteSink {
+  const { stdin } = child;
+  const close = (): void => void (async () => await stdin.end())().catch(ignore);
+  return {
+    async write(chunk: Uint8Array): Promise<void> {
+      // A write after the exit would succeed silently.
+      if (child.exitCode !== null || child.signalCode !== null) throw new Error("The process has exited");
+      await Promise.all([stdin.write(chunk), stdin.flush()]);
+    },
+    close,
+    abort: close,
+  };
+}
+
+function spawnHelper(argv: readonly string[], env: Environment, stdout: Stdio): HelperProcess {
+  const helper = spawnNative({ ...toolRequest(argv, "pipe", env), stdout });
+  helper.unref?.();
+  return { write: (text) => void helper.stdin?.write(Buffer.from(text)).catch(ignore), ended: helper.exited };
+}
+
+function readFrom(fd: number): ByteSource {
+  const source = sourceOf(Bun.file(fd).stream());
+  return { pump: (accept) => source.pump(accept).finally(() => closeQuietly(fd)), cancel: source.cancel };
+}

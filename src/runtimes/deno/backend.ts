@@ -1,0 +1,132 @@
+import type { ByteSink, ByteSource, Exit, SpawnedProcess, SpawnRequest, Stdio } from "../../core/backend.ts";
+import { codeOf, messageOf } from "../../core/fault.ts";
+import { ignore } from "../../core/promises.ts";
+import { pullSource } from "../../core/stdio/sources.ts";
+import { soon, systemError } from "../system/builtins.ts";
+import { deno, type DenoChild } from "./api.ts";
+import { DenoHelper } from "./helper.ts";
+import { environment, hasProc, lacks, variable } from "./permissions.ts";
+import { spawnWithLentPipes } from "./pipes.ts";
+import { withSetsid } from "./sessions.ts";
+import { leaveToGuardian } from "./keep-alive.ts";
+import { retryIfBusy, writeFile } from "../system/files.ts";
+import { PipeSlots } from "../pipes/pipe-supply.ts";
+import { type Runtime, toolRequest } from "../runtime.ts";
+
+const READ_BYTES = 64 * 1024;
+const MOST_SPARE_BUFFERS = 64;
+
+export function denoRuntime(): Runtime {
+  const slots = new PipeSlots(spawnNative);
+  const spawnInSession = withSetsid((request) => spawnNative(request, process.platform !== "win32" && !lacks("run")));
+  const spawn = (request: SpawnRequest): SpawnedProcess =>
+    hasProc() ? spawnWithLentPipes(request, spawnInSession, spawnNative) : spawnInSession(request);
+  let helper: DenoHelper | undefined;
+  const backend = {
+    local: true,
+    // No child starts before the guardian has heard of its run.
+    spawn: (request: SpawnRequest) => helper?.backlog?.then(() => spawn(request)) ?? spawn(request),
+    openPipe: () => hasProc() ? slots.openPipe() : Promise.resolve(null),
+  };
+  const stdinIsTerminal = (): boolean => deno().stdin.isTerminal();
+  return {
+    backend,
+    spawnNative,
+    spawnHelper: (argv, env, stdout) =>
+      helper = new DenoHelper(spawnInSession({ ...toolRequest(argv, "pipe", env), stdout })),
+    lacks,
+    environment,
+    variable,
+    stdinIsTerminal,
+    writeFile: writeWithoutBlocking,
+  };
+}
+
+function spawnNative(request: SpawnRequest, isGuarded: boolean = false): SpawnedProcess {
+  const [stdin, stdout, stderr] = [request.stdin, request.stdout, request.stderr].map(denoStdio);
+  const { args, cwd, env, detached, verbatimArguments: windowsRawArguments } = request;
+  let child: DenoChild;
+  try {
+    const options = {
+      args,
+      cwd,
+      env,
+      clearEnv: !request.extendEnv,
+      stdin,
+      stdout,
+      stderr,
+      detached,
+      windowsRawArguments,
+    };
+    child = new (deno().Command)(request.file, options).spawn();
+  } catch (error) {
+    throw systemError(startErrorCode(error), messageOf(error), error);
+  }
+  return {
+    pid: child.pid,
+    stdin: stdin === "piped" ? sinkOf(child) : undefined,
+    stdout: stdout === "piped" ? sourceOf(child.stdout) : undefined,
+    stderr: stderr === "piped" ? sourceOf(child.stderr) : undefined,
+    exited: child.status.then(({ code, signal }) => ({ code: signal ? null : code, signal }), exitByUnnamedSignal),
+    kill: (signal) => child.kill(signal),
+    unref: isGuarded && !detached ? leaveToGuardian(child) : () => child.unref(),
+  };
+}
+
+function denoStdio(stdio: Stdio | "stdout"): string | number {
+  return typeof stdio === "object" ? stdio.fd : stdio === "ignore" ? "null" : stdio === "inherit" ? stdio : "piped";
+}
+
+const CODES_BY_NAME: Readonly<Record<string, string>> = {
+  NotCapable: "EPERM",
+  NotFound: "ENOENT",
+  PermissionDenied: "EACCES",
+};
+
+function startErrorCode(error: unknown): string {
+  const message = messageOf(error);
+  if (/No such cwd|cwd is not a directory/.test(message)) return "ENOCWD";
+  const [, errno] = /\(os error (\d+)\)/.exec(message) ?? [];
+  const codes = process.platform === "win32" ? [] : Object.entries(process.getBuiltinModule("node:os").constants.errno);
+  return codeOf(error) ?? codes.find(([, number]) => number === Number(errno))?.[0] ??
+    CODES_BY_NAME[(error as Error).name] ?? "";
+}
+
+/** Deno has no names for the real-time signals, and rejects instead. */
+function exitByUnnamedSignal(error: unknown): Exit {
+  const [, number] = /Invalid signal: (\d+)/.exec(messageOf(error)) ?? [];
+  if (number === undefined) throw error;
+  return { code: null, signal: `SIG${number}` };
+}
+
+/** Deno would allocate 64 KiB for each chunk, however small, so it is lent a buffer instead. */
+const spareBuffers: ArrayBuffer[] = [];
+
+function sourceOf(stream: ReadableStream<Uint8Array>): ByteSource {
+  const reader = stream.getReader({ mode: "byob" });
+  let buffer = spareBuffers.pop() ?? new ArrayBuffer(READ_BYTES);
+  const read = async (): Promise<Uint8Array | undefined> => {
+    const { done, value } = await reader.read(new Uint8Array(buffer));
+    if (value) buffer = value.buffer;
+    if (done && value && spareBuffers.length < MOST_SPARE_BUFFERS) spareBuffers.push(buffer);
+    return done ? undefined : value;
+  };
+  return pullSource(read, reader, soon);
+}
+
+function sinkOf(child: DenoChild): ByteSink {
+  const writer = child.stdin.getWriter();
+  writer.closed.catch(ignore);
+  return {
+    write: (chunk) => writer.write(chunk),
+    close: () => void writer.close().catch(ignore),
+    abort: () => void writer.abort().catch(ignore),
+  };
+}
+
+/** Deno's `fs.write` blocks the thread, which a stalled reader of the host's output must not be able to do. */
+async function writeWithoutBlocking(fd: number, bytes: Uint8Array): Promise<void> {
+  if (fd > 2) return await writeFile(fd, bytes);
+  const stream = fd === 1 ? deno().stdout : deno().stderr;
+  for (let at = 0; at < bytes.length;) at += await stream.write(bytes.subarray(at)).catch(retryIfBusy);
+}

@@ -1,0 +1,42 @@
+import type { Ability } from "../../core/system.ts";
+import { hasOwnProc } from "../system/builtins.ts";
+import { deno } from "./api.ts";
+
+/** Deno lets only a host with every permission into /proc. */
+const EVERYTHING = ["read", "write", "env", "run", "net", "sys", "ffi"];
+
+const NEEDS: Readonly<Record<Ability | "user", readonly [flag: string, permissions: readonly string[]]>> = {
+  env: ["--allow-env", ["env"]],
+  read: ["--allow-read", ["read"]],
+  run: ["--allow-run", ["run"]],
+  user: ["--allow-sys", ["sys"]],
+  proc: ["--allow-all", EVERYTHING],
+};
+
+/** A status follows later grants and revocations, so each is asked for once. */
+const statuses = new Map<string, ReturnType<ReturnType<typeof deno>["permissions"]["querySync"]>>();
+
+function isGranted(name: string): boolean {
+  let status = statuses.get(name);
+  if (!status) statuses.set(name, status = deno().permissions.querySync({ name }));
+  return status.state === "granted" && !status.partial;
+}
+
+/** Asking never prompts. */
+export function lacks(ability: Ability | "user"): string | null {
+  const [flag, permissions] = NEEDS[ability];
+  return permissions.every(isGranted) ? null : flag;
+}
+
+export function hasProc(): boolean {
+  return !lacks("proc") && hasOwnProc();
+}
+
+export function environment(): Record<string, string> | null {
+  return isGranted("env") ? deno().env.toObject() : null;
+}
+
+export function variable(name: string): string | undefined | null {
+  const mayRead = isGranted("env") || deno().permissions.querySync({ name: "env", variable: name }).state === "granted";
+  return mayRead ? deno().env.get(name) : null;
+}

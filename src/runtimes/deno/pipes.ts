@@ -1,0 +1,80 @@
+import type { ByteSink, SpawnedProcess, SpawnRequest } from "../../core/backend.ts";
+import { closeQuietly, fs, O_PATH, orNull } from "../system/builtins.ts";
+import { toolRequest } from "../runtime.ts";
+
+type Spawn = (request: SpawnRequest) => SpawnedProcess;
+
+/** What every pipe holds, so a write of this much never blocks on an empty one. */
+const PAGE = 4096;
+const SLICE = 64 * 1024;
+
+/**
+ * Deno waits only on pipes of its own making without tying up a thread, and keeps their other ends to itself. Two things
+ * need those ends: merging stderr, and freeing a blocked write. For them the pipes are made for a shell that only waits,
+ * and its ends are taken through /proc and given to the child.
+ */
+export function spawnWithLentPipes(request: SpawnRequest, spawn: Spawn, spawnNative: Spawn): SpawnedProcess {
+  const merges = request.stderr === "stdout";
+  const mayBlock = request.stdin === "pipe" && (request.inputBytes ?? Infinity) > PAGE;
+  const waiting = { ...toolRequest(["/bin/sh", "-c", "read -r _"], "pipe"), detached: false };
+  const lender = merges || mayBlock
+    ? orNull(() => spawnNative({ ...waiting, stdout: merges ? "pipe" : "ignore" }))
+    : null;
+  if (!lender) return spawn(request);
+
+  const take = (fd: number, flags: number): number | null =>
+    orNull(() => fs.openSync(`/proc/${lender.pid}/fd/${fd}`, flags));
+  const output = merges ? take(1, fs.constants.O_WRONLY) : null;
+  const slot = mayBlock ? take(0, O_PATH) : null;
+  const input = slot === null ? null : take(0, fs.constants.O_RDONLY);
+  lender.kill("SIGKILL");
+  let child: SpawnedProcess | undefined;
+  try {
+    child = spawn({
+      ...request,
+      ...input !== null && { stdin: { fd: input } },
+      ...output !== null && { stdout: { fd: output }, stderr: { fd: output } },
+    });
+    return {
+      ...child,
+      ...input !== null && { stdin: freeable(lender, slot as number) },
+      ...output !== null && { stdout: lender.stdout },
+    };
+  } finally {
+    for (const fd of [input, output, child && input !== null ? null : slot]) if (fd !== null) closeQuietly(fd);
+    if (!child || input === null) lender.stdin?.abort();
+    if (!child || output === null) void lender.stdout?.cancel();
+  }
+}
+
+/** Deno cannot cancel a write, which keeps the host alive while any process holds the pipe unread. Reading it frees it. */
+function freeable(lender: SpawnedProcess, slot: number): ByteSink {
+  const sink = lender.stdin as ByteSink;
+  let isWriting = false;
+  let isClosed = false;
+  const close = (): void => {
+    if (isWriting) discardFrom(slot);
+    isClosed = true;
+    closeQuietly(slot);
+    sink.abort();
+  };
+  return {
+    async write(chunk: Uint8Array): Promise<void> {
+      // Until it is gone, the lender could read what is meant for the child.
+      await lender.exited;
+      for (let at = 0; at < chunk.length && !isClosed; at += SLICE) {
+        isWriting = true;
+        await sink.write(chunk.subarray(at, at + SLICE)).finally(() => isWriting = false);
+      }
+    },
+    close,
+    abort: close,
+  };
+}
+
+function discardFrom(slot: number): void {
+  const fd = orNull(() => fs.openSync(`/proc/self/fd/${slot}`, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK));
+  if (fd === null) return;
+  orNull(() => fs.readSync(fd, new Uint8Array(SLICE)));
+  closeQuietly(fd);
+}

@@ -1,0 +1,130 @@
+import type { ChildProcess } from "node:child_process";
+import type { Socket } from "node:net";
+import type { ByteSource, Environment, Exit, SpawnedProcess, SpawnRequest } from "../../core/backend.ts";
+import { codeOf } from "../../core/fault.ts";
+import { defer, ignore } from "../../core/promises.ts";
+import { closeQuietly, fs } from "../system/builtins.ts";
+import { withSpawnHelper } from "./large-host.ts";
+import { writeFile } from "../system/files.ts";
+import { readBuffer } from "../pipes/late-reader.ts";
+import { sinkOf, sourceOf, writeToOwnPipe } from "../pipes/node-streams.ts";
+import { PipeSlots } from "../pipes/pipe-supply.ts";
+import { withRealPipes } from "../pipes/real-pipes.ts";
+import { type HelperProcess, type Runtime, stdioOf } from "../runtime.ts";
+
+export function nodeRuntime(isOwnWorker: boolean): Runtime {
+  const slots = new PipeSlots(spawnNative);
+  const withPipes = withRealPipes(withSpawnHelper(spawnNative), slots, readFrom);
+  // A user's worker thread closes at its end each descriptor that `fs` opened and did not close. A socket closes ours
+  // behind its back, so by then the number could be any other file's. There, native pipes serve. Our own worker
+  // does no such closing, unless it inherits that from the thread that it serves.
+  const mayUseDescriptors = (): boolean => {
+    const { isMainThread, workerData } = process.getBuiltinModule("node:worker_threads");
+    return isMainThread || (isOwnWorker && workerData.servesMainThread);
+  };
+  const spawn: Runtime["spawnNative"] = (request) =>
+    ![request.stdin, request.stdout, request.stderr].includes("pipe") || mayUseDescriptors()
+      ? withPipes.spawn(request)
+      : spawnNative(request);
+  const write = (fd: number, bytes: Uint8Array): Promise<void> =>
+    (fd <= 2 && mayUseDescriptors() && writeToOwnPipe(fd, bytes)) || writeFile(fd, bytes);
+  return { backend: { ...withPipes, spawn }, spawnNative, spawnHelper, environment, writeFile: write };
+}
+
+function spawnNative(request: SpawnRequest): SpawnedProcess | Promise<SpawnedProcess> {
+  const { file, args, cwd, env, detached, verbatimArguments } = request;
+  const stdio = stdioOf(request);
+  ensureDescriptors(stdio.filter((each) => each === "pipe").length);
+  const child = process.getBuiltinModule("node:child_process").spawn(file, args, {
+    cwd,
+    env,
+    stdio,
+    detached,
+    windowsHide: true,
+    windowsVerbatimArguments: verbatimArguments,
+    // Verbatim means the program's own name too.
+    argv0: verbatimArguments ? `"${file}"` : file,
+  });
+  // Most failures to start come a tick later, as an event.
+  if (child.pid === undefined) return new Promise((_, reject) => child.on("error", reject));
+  return {
+    pid: child.pid,
+    stdin: child.stdin ? sinkOf(child.stdin) : undefined,
+    stdout: child.stdout ? sourceOf(child.stdout) : undefined,
+    stderr: child.stderr ? sourceOf(child.stderr) : undefined,
+    exited: exitOf(child),
+    kill: (signal) => void child.kill(signal as NodeJS.Signals),
+    unref: () => child.unref(),
+  };
+}
+
+/** When a spawn runs out of descriptors half way, Node leaks those that it has made. This throws before it can. */
+function ensureDescriptors(pipes: number): void {
+  if (pipes === 0 || process.platform === "win32") return;
+  const probes: number[] = [];
+  try {
+    // A pair for each pipe, and one for the news of the exec.
+    while (probes.length < 2 * (pipes + 1)) probes.push(fs.openSync("/dev/null", "r"));
+  } catch (error) {
+    if (codeOf(error) === "EMFILE") throw error;
+  } finally {
+    probes.forEach(closeQuietly);
+  }
+}
+
+function exitOf(child: ChildProcess): Promise<Exit> {
+  // After the start, an error only says that a signal could not be sent.
+  return new Promise((resolve) => child.on("error", ignore).on("exit", (code, signal) => resolve({ code, signal })));
+}
+
+function spawnHelper(
+  [file = "", ...args]: readonly string[],
+  env: Environment,
+  stdout: "ignore" | { readonly fd: number },
+): HelperProcess {
+  const { spawn } = process.getBuiltinModule("node:child_process");
+  ensureDescriptors(1);
+  const child = spawn(file, args, {
+    cwd: "/",
+    env,
+    stdio: ["pipe", stdout === "ignore" ? stdout : stdout.fd, "ignore"],
+    detached: true,
+  });
+  const ended = exitOf(child);
+  if (child.pid === undefined) throw new Error(`Could not start ${file}`);
+  child.unref();
+  const stdin = (child.stdin as Socket).unref().on("error", ignore);
+  return { write: (text) => void stdin.write(text), ended };
+}
+
+/** A spread would take twice as long: it asks the system about each name once more. */
+function environment(): Record<string, string> {
+  const { env } = process;
+  const copy: Record<string, string> = {};
+  for (const name of Object.getOwnPropertyNames(env)) {
+    // Node lists names that it cannot read, such as those that are not UTF-8.
+    const value = env[name];
+    if (value !== undefined) copy[name] = value;
+  }
+  return copy;
+}
+
+function readFrom(fd: number): ByteSource {
+  let socket: Socket | undefined;
+  return {
+    pump(accept: (chunk: Uint8Array) => void | Promise<void>): Promise<void> {
+      const ended = defer();
+      const buffer = readBuffer();
+      const callback = (count: number): boolean => {
+        const pause = accept(buffer.subarray(0, count));
+        void pause?.then(() => socket?.resume());
+        return !pause;
+      };
+      const options = { fd, readable: true, writable: false, onread: { buffer, callback } };
+      socket = new (process.getBuiltinModule("node:net").Socket)(options);
+      socket.on("error", ended.reject).on("end", ended.resolve).on("close", () => ended.resolve());
+      return ended.promise;
+    },
+    cancel: () => void socket?.destroy(),
+  };
+}

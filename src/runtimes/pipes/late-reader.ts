@@ -1,0 +1,56 @@
+import { Buffer } from "node:buffer";
+import type { ByteSource } from "../../core/backend.ts";
+import { defer } from "../../core/promises.ts";
+import { closeQuietly, fs, orNull } from "../system/builtins.ts";
+
+/** Long enough for a short command to end, and too short for anyone to notice. */
+const HEAD_START_MS = 1;
+
+let buffer: Buffer | undefined;
+
+/** Chunks are borrowed, so all pipes can be read into one buffer, and a flood allocates nothing. */
+export function readBuffer(): Buffer {
+  return buffer ??= Buffer.allocUnsafeSlow(64 * 1024);
+}
+
+/**
+ * Reads a non-blocking pipe, and closes it. A reader that waits on the event loop is costly to set up, so it is made
+ * only for a pipe that has not ended by the child's exit, or a moment after its start.
+ */
+export function lateReader(fd: number, exited: Promise<unknown>, readFrom: (fd: number) => ByteSource): ByteSource {
+  const ended = defer();
+  let waiting: ByteSource | undefined;
+  let timer: ReturnType<typeof setTimeout> | undefined;
+  let isOurs = true;
+  const close = (): void => {
+    if (isOurs) closeQuietly(fd);
+    isOurs = false;
+    ended.resolve();
+  };
+  return {
+    pump(accept: (chunk: Uint8Array) => void | Promise<void>): Promise<void> {
+      const readOnce = (): number | null => isOurs ? orNull(() => fs.readSync(fd, readBuffer())) : 0;
+      const begin = async (): Promise<void> => {
+        let count = readOnce();
+        for (let reads = 1; count; count = reads++ < 2 ? readOnce() : null) {
+          const pause = accept(readBuffer().subarray(0, count));
+          if (pause) await pause;
+        }
+        if (count === 0 || !isOurs) return close();
+        waiting = readFrom(fd);
+        isOurs = false;
+        await waiting.pump(accept).then(ended.resolve);
+      };
+      const beginOnce = (): void => {
+        if (timer === undefined) return;
+        clearTimeout(timer);
+        timer = undefined;
+        begin().catch(ended.reject);
+      };
+      timer = setTimeout(beginOnce, HEAD_START_MS);
+      exited.then(beginOnce, beginOnce);
+      return ended.promise;
+    },
+    cancel: () => waiting ? waiting.cancel() : close(),
+  };
+}

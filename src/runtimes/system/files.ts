@@ -1,0 +1,69 @@
+import { Buffer } from "node:buffer";
+import { codeOf } from "../../core/fault.ts";
+import type { FileFacts } from "../../core/system.ts";
+import { closeQuietly, fs, orNull } from "./builtins.ts";
+
+const RETRY_MS = 1;
+let scratch: Buffer | undefined;
+
+/** `mayAsk`: the host may ask the system about its own rights to a file. */
+export function inspect(path: string, mayAsk: () => boolean): FileFacts | null {
+  // Most candidates on a PATH are missing, and this is the one way to ask that makes no error on any runtime.
+  const stats = fs.existsSync(path) && orNull(() => fs.statSync(path));
+  if (!stats) return null;
+  const isFile = stats.isFile();
+  const bits = stats.mode & 0o111;
+  const isExecutable = isFile && (process.platform === "win32" || bits === 0o111 ||
+    (bits !== 0 && (!mayAsk() || orNull(() => fs.accessSync(path, fs.constants.X_OK)) !== null)));
+  return { isFile, isDirectory: stats.isDirectory(), isExecutable };
+}
+
+/** Files under /proc have no size to go by, and a scan reads thousands, so this reads into one buffer. */
+export function readText(path: string, maxBytes: number = Infinity): string | null {
+  const fd = orNull(() => fs.openSync(path, "r"));
+  if (fd === null) return null;
+  const buffer = scratch ??= Buffer.allocUnsafe(64 * 1024);
+  const text = orNull(() => {
+    let all = "";
+    for (;;) {
+      const count = fs.readSync(fd, buffer, 0, Math.min(buffer.length, maxBytes), null);
+      all += buffer.toString("latin1", 0, count);
+      if (count === 0 || maxBytes <= buffer.length) return all;
+    }
+  });
+  closeQuietly(fd);
+  return text;
+}
+
+export async function openFile(path: string, mode: "read" | "write" | "append"): Promise<number> {
+  // Every writer appends, so that streams which share a file do not write over each other.
+  const fd = await new Promise<number>((resolve, reject) => {
+    fs.open(path, mode === "read" ? "r" : "a", (error, opened) => error ? reject(error) : resolve(opened));
+  });
+  let isKept = false;
+  try {
+    const stats = fs.fstatSync(fd);
+    // A write that blocked on a FIFO could not be given up.
+    if (mode !== "read" && stats.isFIFO()) return fs.openSync(path, fs.constants.O_WRONLY | fs.constants.O_NONBLOCK);
+    if (mode === "write" && stats.isFile()) fs.truncateSync(path);
+    isKept = true;
+    return fd;
+  } finally {
+    if (!isKept) closeQuietly(fd);
+  }
+}
+
+/** Writes all of the bytes. */
+export async function writeFile(fd: number, bytes: Uint8Array): Promise<void> {
+  for (let at = 0; at < bytes.length;) {
+    at += await new Promise<number>((resolve, reject) => {
+      fs.write(fd, bytes, at, bytes.length - at, null, (error, count) => error ? reject(error) : resolve(count));
+    }).catch(retryIfBusy);
+  }
+}
+
+/** A full pipe that does not block has taken no bytes, for now. */
+export function retryIfBusy(error: unknown): Promise<number> {
+  if (codeOf(error) !== "EAGAIN") throw error;
+  return new Promise((resolve) => setTimeout(resolve, RETRY_MS, 0));
+}
