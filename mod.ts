@@ -162,7 +162,7 @@ export function waitUntilHealthy(
   server: RunningProcess<string | Uint8Array>,
   options?: HealthOptions,
 ): Promise<Health> {
-  return awaitHealth(server, options, host.system);
+  return awaitHealth(server, options, host.clock);
 }
 
 export { LineSplitter } from "./src/core/output/lines/line-splitter.ts";
@@ -174,6 +174,7 @@ export { nonInteractiveEnv } from "./src/core/report/stalls.ts";
 
 export type * from "./src/core/backend.ts";
 export type * from "./src/core/calls/api.ts";
+export type { Containment } from "./src/core/containment.ts";
 export type { Fault, FaultCode, Status } from "./src/core/fault.ts";
 export type { LineOf, LineSource, SourcedLine } from "./src/core/output/lines/line-batches.ts";
 export type { LineRecord, LineSplitterOptions } from "./src/core/output/lines/line-splitter.ts";
@@ -188,7 +189,6 @@ export type { Prompt, PromptType } from "./src/core/report/prompts.ts";
 export type * from "./src/core/report/result.ts";
 export type { Stall, StallCode } from "./src/core/report/stalls.ts";
 export type { EnvChanges, TracerOptions } from "./src/core/report/tracer.ts";
-export type { Termination } from "./src/core/supervise/escalation.ts";
-export type { Leftovers } from "./src/core/supervise/outcome.ts";
+export type { Leftovers, Termination } from "./src/core/supervise/outcome.ts";
 export type { Protocol } from "./src/extras/health/targets.ts";
 export type { Health, HealthOptions };

@@ -10,11 +10,13 @@
  *
  * @module
  */
-export {
-  type SubprocessTool,
-  subprocessTool,
-  type ToolContext,
-  type ToolOptions,
-  type ToolOutput,
-} from "./src/extras/tool/tool.ts";
+import { createRunner } from "./mod.ts";
+import { makeTool, type SubprocessTool, type ToolOptions } from "./src/extras/tool/tool.ts";
+
+/** Makes the tool. It throws if the host's options are wrong. */
+export function subprocessTool(options: ToolOptions = {}): SubprocessTool {
+  return makeTool(createRunner, options);
+}
+
+export type { SubprocessTool, ToolContext, ToolOptions, ToolOutput } from "./src/extras/tool/tool.ts";
 export type { ToolInput, ToolSchema } from "./src/extras/tool/input.ts";

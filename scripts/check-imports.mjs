@@ -1,23 +1,28 @@
-// Enforces the architecture: imports flow one way, there is no cycle, and the core names no runtime.
+// Enforces the architecture: imports flow one way, there is no cycle, and the core names no runtime or system.
 import fs from "node:fs";
 import path from "node:path";
 import ts from "typescript";
 
-/** A file may import from its own layer and from those before it. */
-const LAYERS = [
-  /^src\/core\/[^/]+$/,
-  /^src\/core\/plan\//,
-  /^src\/core\/output\//,
-  /^src\/core\/stdio\//,
-  /^src\/core\/supervise\//,
-  /^src\/core\/report\//,
-  /^src\/core\/calls\//,
-  /^src\/runtimes\//,
-  /^src\/extras\/health\//,
-  /^mod\.ts$/,
-  /^src\/extras\//,
-  /^(tool\.ts$|src\/cli\/)/,
-];
+/** Each part of the source, and the other parts that it may import. The first pattern that matches names a file's part. */
+const CORE = ["base", "plan", "output", "stdio", "supervise", "report", "calls"];
+const before = (part) => CORE.slice(0, CORE.indexOf(part));
+const PARTS = {
+  base: [/^src\/core\/[^/]+$/, []],
+  ...Object.fromEntries(CORE.slice(1).map((part) => [part, [new RegExp(`^src/core/${part}/`), before(part)]])),
+  containment: [/^src\/containment\//, ["base", "plan"]],
+  runtimes: [/^src\/runtimes\/(host|detect)\.ts$|^src\/runtimes\/worker\//, [...CORE, "shared", "node", "bun", "deno"]],
+  ...Object.fromEntries(
+    ["node", "bun", "deno"].map((
+      name,
+    ) => [name, [new RegExp(`^src/runtimes/${name}/`), [...CORE, "containment", "shared"]]]),
+  ),
+  shared: [/^src\/runtimes\//, [...CORE, "containment"]],
+  extras: [/^src\/extras\//, CORE],
+  entry: [/^(mod|tool)\.ts$/, [...CORE, "runtimes", "extras"]],
+  cli: [/^src\/cli\//, [...CORE, "runtimes", "extras", "entry"]],
+};
+/** What only containment and the runtimes may name, outside comments. */
+const SYSTEM_WORDS = /\/proc\b|\/bin\/ps\b|taskkill|setsid/;
 /** Built-in modules that only compute, and that every runtime has. */
 const PURE_MODULES = ["node:buffer", "node:path", "node:url"];
 const RUNTIME_GLOBALS = [
@@ -37,7 +42,7 @@ const RUNTIME_GLOBALS = [
 const posix = (file) => file.replaceAll(path.sep, "/");
 const files = ["mod.ts", "tool.ts", ...fs.readdirSync("src", { recursive: true }).map((file) => posix(`src/${file}`))]
   .filter((file) => file.endsWith(".ts"));
-const layerOf = (file) => LAYERS.findIndex((layer) => layer.test(file));
+const partOf = (file) => Object.keys(PARTS).find((part) => PARTS[part][0].test(file));
 const problems = [];
 const graph = new Map();
 
@@ -48,23 +53,34 @@ for (const file of files) {
     posix(path.join(path.dirname(file), name))
   );
   graph.set(file, imports);
-  if (layerOf(file) < 0) problems.push(`${file} is in no layer`);
+  const part = partOf(file);
+  if (!part) problems.push(`${file} is in no part of the architecture`);
   for (const other of imports) {
-    if (layerOf(other) > layerOf(file)) problems.push(`${file} imports ${other}, from a later layer`);
+    if (![part, ...PARTS[part]?.[1] ?? []].includes(partOf(other))) problems.push(`${file} may not import ${other}`);
   }
-  const isCore = file.startsWith("src/core/");
+  const isPure = CORE.includes(part) || part === "containment";
   for (const name of specifiers.filter((each) => !each.startsWith("."))) {
-    if (isCore ? !PURE_MODULES.includes(name) : !name.startsWith("node:")) problems.push(`${file} imports ${name}`);
+    if (isPure ? !PURE_MODULES.includes(name) : !name.startsWith("node:")) problems.push(`${file} imports ${name}`);
   }
-  if (isCore) findGlobals(ts.createSourceFile(file, text, ts.ScriptTarget.Latest, true), file);
+  const isPortable = CORE.includes(part) || part === "extras" || part === "cli";
+  visit(ts.createSourceFile(file, text, ts.ScriptTarget.Latest, true), (node) => {
+    const isMemberName = node.parent?.name === node && !ts.isShorthandPropertyAssignment(node.parent);
+    const isGlobal = ts.isIdentifier(node) && RUNTIME_GLOBALS.includes(node.text) && !isMemberName;
+    const isSystem = (ts.isStringLiteral(node) || ts.isTemplateLiteralToken(node)) && SYSTEM_WORDS.test(node.text);
+    if ((isPure && isGlobal) || (isPortable && isSystem)) problems.push(`${file} names ${node.text}`);
+  });
 }
 
-function findGlobals(node, file) {
-  const isMemberName = node.parent?.name === node && !ts.isShorthandPropertyAssignment(node.parent);
-  if (ts.isIdentifier(node) && RUNTIME_GLOBALS.includes(node.text) && !isMemberName) {
-    problems.push(`${file} names ${node.text}`);
+// Tests mirror the source, apart from those of the whole package.
+for (const file of fs.readdirSync("tests", { recursive: true }).filter((name) => name.endsWith(".test.ts"))) {
+  if (!fs.existsSync(path.join("src", path.dirname(file)))) {
+    problems.push(`tests/${posix(file)} mirrors no folder of src`);
   }
-  ts.forEachChild(node, (child) => findGlobals(child, file));
+}
+
+function visit(node, check) {
+  check(node);
+  ts.forEachChild(node, (child) => visit(child, check));
 }
 
 const finished = new Set();

@@ -1,14 +1,16 @@
-import type { Command, OutputOf, Overflow, RunOptions, RunResult } from "../../mod.ts";
-import { run as runIn } from "../core/calls/run.ts";
+import type { Command, Overflow, RunOptions } from "../../mod.ts";
+import { type Call, planCall } from "../core/calls/call.ts";
+import { runToEnd } from "../core/calls/execute.ts";
+import { splitLimit } from "../core/output/store.ts";
 import { oneOf, wrong } from "../core/plan/checks.ts";
+import type { Route } from "../core/plan/plan.ts";
 import { checkEncoding } from "../core/plan/settings.ts";
-import { parseDuration, parseSize, parseTimeout } from "../core/plan/units.ts";
+import { formatSize, parseDuration, parseSize, parseTimeout } from "../core/plan/units.ts";
 import { makeTracer } from "../core/report/tracer.ts";
 import { host } from "../runtimes/host.ts";
 import { duration, readArguments, requireCommand, variables } from "./arguments.ts";
 import { HELP, VERSION } from "./help.ts";
-import { LimitedRelay } from "./limited-relay.ts";
-import { conclude, EXIT, printJson, settle, STDOUT, write } from "./terminal.ts";
+import { conclude, notice, printJson, settle, STDERR, STDOUT, write } from "./terminal.ts";
 
 const FLAGS = {
   "timeout": "value",
@@ -65,47 +67,38 @@ export async function runCommand(args: readonly string[]): Promise<number> {
 
   if (values.json) {
     if (encoding === "bytes") wrong("With --json, --encoding", "a text encoding", encoding);
-    const ending = await settle(run(command, { ...options, encoding, outputLimit: limit, overflow }));
+    const ending = await settle(runToEnd(plan(command, { ...options, encoding, outputLimit: limit, overflow })));
     await printJson(ending.result);
     return await conclude(ending);
   }
-  if (limit !== undefined && limit !== Infinity) return await relayWithin(limit, overflow, command, options);
-  return await conclude(await settle(run(command, { ...options, stdout: "inherit", stderr: "inherit" })));
+  if (limit !== undefined && limit !== Infinity) return await showWithin(limit, overflow, command, options);
+  return await conclude(await settle(runToEnd(plan(command, { ...options, stdout: "inherit", stderr: "inherit" }))));
 }
 
-/** The library's `run` by itself. The other calls would take longer to load than many a command takes to run. */
-function run<Encoding extends string>(
-  command: Command,
-  options: RunOptions<Encoding>,
-): Promise<RunResult<OutputOf<Encoding>>> {
-  const context = { host, defaults: {}, queue: null, isCustom: false };
-  return runIn(context, "run", command, options) as Promise<RunResult<OutputOf<Encoding>>>;
+/** Plans a call of the library's `run`. Its other calls would take longer to load than many a command takes to run. */
+function plan(command: Command, options: RunOptions): Call {
+  return planCall({ host, defaults: {}, queue: null, isCustom: false }, "run", command, options);
 }
 
 function names(lists: readonly string[] | undefined): string[] | undefined {
   return lists?.flatMap((list) => list.split(",")).map((name) => name.trim()).filter(Boolean);
 }
 
-async function relayWithin(limit: number, overflow: Overflow, command: Command, options: RunOptions): Promise<number> {
-  const stopper = new AbortController();
-  const stop = (reason: unknown): void => stopper.abort(reason);
-  const [stdout, stderr] = [
-    new LimitedRelay("stdout", limit, overflow, stop),
-    new LimitedRelay("stderr", limit, overflow, stop),
-  ];
-  const ending = await settle(run(command, {
-    ...options,
-    encoding: "bytes",
-    outputLimit: stdout.tailSize,
-    overflow: "tail",
-    stdoutMonitors: [stdout.monitor],
-    stderrMonitors: [stderr.monitor],
-    signal: stopper.signal,
-  }));
-  const { aborted, reason } = stopper.signal;
-  if (aborted && !(reason instanceof LimitedRelay)) throw reason;
-  await stdout.finish(ending.result);
-  await stderr.finish(ending.result);
-  const isLimited = aborted && ending.result.status !== "timeout" && ending.result.termination !== "unconfirmed";
-  return isLimited ? EXIT.outputLimit : await conclude(ending);
+/** Shows the head of each stream as it comes. A tail can only be shown once the stream has ended. */
+async function showWithin(limit: number, overflow: Overflow, command: Command, options: RunOptions): Promise<number> {
+  const [head, tail] = splitLimit(limit, overflow);
+  const call = plan(command, { ...options, encoding: "bytes", outputLimit: tail });
+  const route: Route = { ...call.plan.stdout, show: true, writeLimit: head, overflow: tail > 0 ? "tail" : overflow };
+  const shown = overflow === "kill" ? { ...route, keep: null } : route;
+  const ending = await settle(runToEnd({ ...call, plan: { ...call.plan, stdout: shown, stderr: shown } }));
+  for (const [stream, fd] of [["stdout", STDOUT], ["stderr", STDERR]] as const) {
+    const [kept, unshown] = [ending.result[stream], Math.max(0, ending.result.output[stream].bytes - head)];
+    // Even an empty write would wait behind one that a stalled reader has not taken.
+    if (unshown > 0 && kept.length > 0) await write(fd, kept.slice(-unshown));
+    if (unshown <= kept.length || overflow === "kill") continue;
+    await notice(
+      `${stream} went past the output limit of ${formatSize(limit)}, and ${unshown - kept.length} bytes were dropped`,
+    );
+  }
+  return await conclude(ending);
 }

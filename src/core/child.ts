@@ -6,22 +6,22 @@ export class Child {
   /** Resolves when it has exited, or its backend has lost it. */
   readonly ended: Promise<void>;
   exit: Exit | null = null;
-  /** The backend can tell no more of it, so it may or may not be running. */
-  isLost = false;
+  /** Set when the backend has lost track of it, so that it may or may not be running. */
+  loss: { readonly error: unknown } | null = null;
   readonly #spawned: SpawnedProcess;
 
-  constructor(spawned: SpawnedProcess, onLost: (error: unknown) => void) {
+  constructor(spawned: SpawnedProcess) {
     this.pid = spawned.pid;
     this.#spawned = spawned;
-    this.ended = spawned.exited.then((exit) => void (this.exit = exit), (error: unknown) => {
-      this.isLost = true;
-      onLost(error);
-    });
+    this.ended = spawned.exited.then(
+      (exit) => void (this.exit = exit),
+      (error: unknown) => void (this.loss = { error }),
+    );
   }
 
   /** Until its exit is collected, its pid can be nobody else's. */
   get isRunning(): boolean {
-    return this.exit === null && !this.isLost;
+    return this.exit === null && !this.loss;
   }
 
   kill(signal: Signal): void {

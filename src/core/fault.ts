@@ -30,7 +30,7 @@ export interface Fault {
   readonly message: string;
 }
 
-/** How a run ended: by itself (`exited`, `signaled`), or the first reason that we stepped in. */
+/** How a run ended: by itself (`exited`, `signaled`), or the first reason that we stopped it for. */
 export type Status =
   | "exited"
   | "signaled"
@@ -61,7 +61,7 @@ export function supervisionFailure(code: FaultCode, what: string, cause: unknown
 }
 
 /** The caller wants the call back now, so nothing may wait for a reader or a callback. */
-export function isImpatient({ status }: Interruption): boolean {
+export function isCancellation({ status }: Interruption): boolean {
   return status === "timeout" || status === "aborted" || status === "stopped";
 }
 

@@ -15,16 +15,15 @@ export function defer<T = void>(): Deferred<T> {
   return { promise, resolve, reject };
 }
 
-/** A thing that happens again and again, and that anyone may wait for. */
-export class Cue {
+/** A condition variable: `notify` wakes all who wait just then. */
+export class Condition {
   #next: Deferred | null = null;
 
-  /** Resolves when it is next given. */
   wait(): Promise<void> {
     return (this.#next ??= defer()).promise;
   }
 
-  give(): void {
+  notify(): void {
     this.#next?.resolve();
     this.#next = null;
   }

@@ -1,10 +1,6 @@
-import type { Host } from "../core/system.ts";
 import { detectRuntime } from "./detect.ts";
-import { createSystem } from "./system/system.ts";
-import { startWorker } from "./worker/mailbox.ts";
+import { createHost } from "./system/system.ts";
+import { startWorker } from "./worker/port.ts";
 
-const runtime = detectRuntime(false);
-const system = createSystem(runtime, startWorker);
-
-/** The running runtime, as the core sees it. Making it starts nothing, and needs no permission. */
-export const host: Host = { system, backend: runtime.backend, clock: system.clock };
+/** The running runtime, as the core sees it. */
+export const host: ReturnType<typeof createHost> = createHost(detectRuntime(false), startWorker);

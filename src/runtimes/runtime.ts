@@ -1,22 +1,19 @@
-import type { Environment, SpawnBackend, SpawnedProcess, SpawnRequest } from "../core/backend.ts";
-import type { Ability } from "../core/system.ts";
+import type { Environment, SpawnBackend, SpawnRequest } from "../core/backend.ts";
+import type { Helper, OperatingSystem } from "../containment/os.ts";
 
-export interface HelperProcess {
-  /** A short text has reached its stdin by the time the call returns. */
-  write(text: string): void;
-  readonly ended: Promise<unknown>;
-}
+/** `"user"` is the right to know who the host runs as. */
+export type RuntimePermission = Parameters<OperatingSystem["lacks"]>[0] | "user";
+export type Spawn = SpawnBackend["spawn"];
 
-/** The few things that each runtime does in its own way. `System` is written once over them. */
+/** The few things that each runtime does in its own way. `OperatingSystem` is written once over them. */
 export interface Runtime {
   /** The backend for users' commands. */
   readonly backend: SpawnBackend;
   /** The runtime's own call, with its own pipes. */
-  spawnNative(request: SpawnRequest): SpawnedProcess | Promise<SpawnedProcess>;
+  readonly spawnNative: Spawn;
   /** Starts a program of our own in its own session, which never keeps the host alive. It may throw. */
-  spawnHelper(argv: readonly string[], env: Environment, stdout: "ignore" | { readonly fd: number }): HelperProcess;
-  /** For a runtime with permissions. `"user"` is the right to know who the host runs as. */
-  lacks?(ability: Ability | "user"): string | null;
+  startHelper(argv: readonly string[], env: Environment): Helper;
+  lacks?(permission: RuntimePermission): string | null;
   environment?(): Record<string, string> | null;
   variable?(name: string): string | undefined | null;
   stdinIsTerminal?(): boolean;

@@ -2,8 +2,7 @@ import assert from "node:assert/strict";
 import http from "node:http";
 import net from "node:net";
 import { test } from "node:test";
-import { CommandFailedError, CommandTimeoutError, run, start, waitUntilHealthy } from "../../mod.ts";
-import { awaitHealth } from "../../src/extras/health/wait.ts";
+import { CommandFailedError, CommandTimeoutError, createRunner, run, start, waitUntilHealthy } from "../../mod.ts";
 import { PrintedPorts } from "../../src/extras/health/printed-ports.ts";
 import { host } from "../../src/runtimes/host.ts";
 import { folder } from "../support/files.ts";
@@ -132,7 +131,7 @@ async function unhealthy(command, options = {}) {
   const server = await start(command);
   await server.waitForOutput("ready");
   const error = await failure(waitUntilHealthy(server, { timeout: 1200, ...options }));
-  assert.ok(error instanceof CommandTimeoutError, String(error));
+  assert.ok(error instanceof CommandTimeoutError, createRunner, String(error));
   assert.equal(server.running, false);
   return error.message;
 }
@@ -178,12 +177,14 @@ test("an abort ends the wait and stops nothing; bad options are refused", async 
   assert.equal(server.running, true);
 });
 
-test("where the system lists no sockets, printed ports serve", async () => {
-  await using server = await start(serverProgram(`console.log("Listening on port " + await serve(answering()))`));
-  assertHas(await awaitHealth(server, {}, { ...host.system, platform: "darwin", hasProc: () => false }), {
-    source: "output",
-    host: "127.0.0.1",
-  });
+test("with a backend that is not local, printed ports serve, and its pid means nothing on this machine", async () => {
+  for (const pid of [process.pid, 2 ** 23]) {
+    const spawn = async (request) => ({ ...await host.backend.spawn(request), pid });
+    const [program, ...args] = serverProgram(`console.log("Listening on port " + await serve(answering()))`);
+    await using server = await createRunner({ backend: { spawn } }).start([program, ...args]);
+    await server.waitForOutput("Listening");
+    assertHas(await waitUntilHealthy(server, { timeout: "20s" }), { source: "output", host: "127.0.0.1" });
+  }
 });
 
 test("property: the ports that output names do not depend on its chunking", () => {

@@ -2,11 +2,9 @@ import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { test } from "node:test";
 import { exists, folder, newPath } from "../support/files.ts";
-import { entryOf, exec, hostProgram, inHost, launch, RUNTIME, said } from "../support/hosts.ts";
-import { assertHas, childrenOf, isAlive, nap, sh, until } from "../support/processes.ts";
+import { canUnshare, entryOf, exec, hostProgram, inHost, isRoot, launch, RUNTIME, said } from "../support/hosts.ts";
+import { assertHas, nap, sh, until } from "../support/processes.ts";
 
-const isRoot = process.getuid() === 0;
-const canMount = isRoot && spawnSync("unshare", ["--mount", "true"]).status === 0;
 const onDeno = (flags, body, options) => said(hostProgram(body, { runtime: "deno", denoFlags: flags }), options);
 
 /** Host code that stops a shell once its background job runs, and says what held. */
@@ -95,33 +93,7 @@ test("root's children keep its groups, from the first start on", { skip: !isRoot
   assert.deepEqual(await said(["setpriv", "--groups=0,5,7", ...host]), ["0 5 7", "0 5 7", "0 5 7"]);
 });
 
-test(
-  "the guardian hears of every run, however little room there is in shared memory",
-  { skip: !canMount },
-  async () => {
-    // One page has room for 64 runs.
-    for (
-      const limit of ["mount -t tmpfs -o ro none /dev/shm", "mount -t tmpfs -o size=4k none /dev/shm", "ulimit -f 0"]
-    ) {
-      const [sleeper, daemon] = [nap(), nap()];
-      const program = hostProgram(`
-      for (let count = 0; count < 70; count++) await rl.start("/bin/${sleeper}", { inheritEnv: false });
-      await rl.run(sh("setsid ${daemon} >/dev/null 2>&1 &"), { drainTimeout: "20s" });
-      say("ready");`);
-      // Deno's caches are files too.
-      const env = { ...process.env, DENO_DIR: "/dev/null/none" };
-      const host = launch(["unshare", "--mount", ...sh(`${limit} && exec "$@"`, ...program)], { env });
-      await Promise.all([host.sees(/ready/), daemon.started()]);
-      const [guardian] = childrenOf(host.pid, "runleash-guardian");
-      process.kill(host.pid, "SIGKILL");
-      await until(() => !isAlive(guardian));
-      assert.deepEqual([sleeper.sleepers().length, daemon.sleepers().length], [0, 1], limit);
-      daemon.dismiss();
-    }
-  },
-);
-
-test("without /bin/sh, runs work and the tree is still reached", { skip: !canMount }, async () => {
+test("without /bin/sh, runs work and the tree is still reached", { skip: !canUnshare }, async () => {
   const sleeper = nap();
   const hidden = ["unshare", "--mount", "bash", "-c", 'mount --bind /dev/null /bin/sh && exec "$@"', "bash"];
   const answer = await said([...hidden, ...hostProgram(stopsTree(`setsid ${sleeper}`, "/bin/bash"))]);
@@ -129,7 +101,7 @@ test("without /bin/sh, runs work and the tree is still reached", { skip: !canMou
   sleeper.assertGone();
 });
 
-test("without /proc, runs work and the group is reached", { skip: !canMount }, async () => {
+test("without /proc, runs work and the group is reached", { skip: !canUnshare }, async () => {
   const [sleeper, orphan] = [nap(), nap()];
   // Not every runtime can start without /proc, so it goes once the host has.
   const hide =
@@ -143,7 +115,7 @@ test("without /proc, runs work and the group is reached", { skip: !canMount }, a
   await orphan.gone();
 });
 
-test("the /proc of another pid namespace counts as none", { skip: !canMount }, async () => {
+test("the /proc of another pid namespace counts as none", { skip: !canUnshare }, async () => {
   const [sleeper, orphan] = [nap(), nap()];
   // The shell keeps the namespace alive, whose end would do our work for us.
   const inNamespace = (body) => ["unshare", "--pid", "--fork", ...sh('"$@"; read -r _; :', ...hostProgram(body))];
@@ -229,7 +201,7 @@ test("runs leave no descriptor open", async () => {
   assert.ok(after.others <= before.others + 2 && after.slots < 100, JSON.stringify([before, after]));
 });
 
-test("with bash as /bin/sh, there are real pipes and the guardian does its work", { skip: !canMount }, async () => {
+test("with bash as /bin/sh, there are real pipes and the guardian does its work", { skip: !canUnshare }, async () => {
   const [sleeper, done] = [nap(), newPath()];
   const script =
     `echo up >/dev/stdout; trap 'echo bye && touch ${done}; exit' TERM; (setsid ${sleeper} &); setsid env -i /bin/${sleeper} & wait`;

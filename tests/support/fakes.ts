@@ -1,4 +1,5 @@
 import { createRunner } from "../../mod.ts";
+import { createProcessTrees } from "../../src/containment/containment.ts";
 import { makeRunner } from "../../src/core/calls/runner.ts";
 import { host } from "../../src/runtimes/host.ts";
 import { gatedClock } from "./clocks.ts";
@@ -58,10 +59,10 @@ export function runnerOn(overrides, backend, defaults = {}) {
     stdinIsTerminal: () => false,
     kill: () => false,
     startHelper: () => null,
-    ask: () => Promise.resolve(null),
+    runTool: () => Promise.resolve(null),
     ...overrides,
   };
-  return makeRunner({ system, backend, clock: system.clock }, defaults);
+  return makeRunner({ system, trees: createProcessTrees(system), backend, clock: system.clock }, defaults);
 }
 
 /** Runs a real command whose deadlines begin once `isReady` has settled. */

@@ -1,12 +1,15 @@
 import { Buffer } from "node:buffer";
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import path from "node:path";
 import { pathToFileURL } from "node:url";
 import { folder, ROOT } from "./files.ts";
 import { until } from "./processes.ts";
 
 export const RUNTIME = process.versions.deno ? "deno" : process.versions.bun ? "bun" : "node";
+
+export const isRoot = process.getuid?.() === 0;
+export const canUnshare = isRoot && spawnSync("unshare", ["--mount", "true"]).status === 0;
 
 const BINARIES = {
   node: process.env.RUNLEASH_TEST_NODE ?? "node",

@@ -3,6 +3,6 @@ const { isMainThread, workerData } = require("node:worker_threads");
 const { pathToFileURL } = require("node:url");
 
 const needsLoader = parseInt(process.versions.node) < 24;
-if (needsLoader && (isMainThread || workerData?.bell)) {
+if (needsLoader && (isMainThread || workerData?.sentCount)) {
   require("node:module").register("./loader.mjs", pathToFileURL(__filename));
 }

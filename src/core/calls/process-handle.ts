@@ -1,4 +1,6 @@
 import type { Signal, StreamName } from "../backend.ts";
+import type { Child } from "../child.ts";
+import type { Listener } from "../containment.ts";
 import { show, STOPPED } from "../fault.ts";
 import { decode, textEncoding } from "../output/characters.ts";
 import type { Feed } from "../output/readers/feed.ts";
@@ -19,36 +21,35 @@ import { type Prompt, readPrompt } from "../report/prompts.ts";
 import type { Report } from "../report/report.ts";
 import type { AnyResult } from "../report/result.ts";
 import { onAbort } from "../supervise/cancellation.ts";
-import { Deadlines } from "../supervise/deadlines.ts";
-import { LAST_WORDS_BYTES } from "../stdio/streams.ts";
+import { ENDING_BYTES } from "../stdio/streams.ts";
 import type { Stdin } from "../stdio/stdin.ts";
-import type { Supervision } from "../supervise/supervision.ts";
+import type { Run } from "../supervise/run.ts";
 import { Timer } from "../timer.ts";
-import { type Call, check, type Context, Job, planCall } from "./job.ts";
-import { checkSource, hurryAlong } from "./lines.ts";
+import { type Call, check, checkStopped, type Context, planCall } from "./call.ts";
+import { execute, newRun } from "./execute.ts";
+import { checkSource, discardIfLate } from "./lines.ts";
 
 export async function start(context: Context, command: unknown, options: unknown): Promise<ProcessHandle> {
   const call = planCall(context, "start", command, options);
-  const job = new Job(call, new Deadlines(call.plan, call.settings.signal, call.host));
-  const replay = new Replay(job.supervision.plumbing, call.plan.encoding);
-  const launched = defer<number | null>();
-  const onLaunched = (pid: number | null): void => {
-    replay.trackOrder();
-    launched.resolve(pid);
-  };
-  const done = job.runAlone({ isLive: true, onLaunched });
-  const pid = await launched.promise;
-  if (pid === null) throw (await done).error(call.site);
-  return new ProcessHandle(pid, call, job.supervision, replay, done);
+  const run = newRun(call);
+  const replay = new Replay(run.streams, call.plan.encoding);
+  const done = execute(call, run, { isLive: true });
+  const child = await run.launched;
+  if (!child) throw (await done).error(call.site);
+  return new ProcessHandle(child, call, run, replay, done);
 }
+
+/** The key of a handle's method that lists sockets for the health check. It is no part of the public interface. */
+export const LISTENERS: unique symbol = Symbol.for("runleash.listeners");
 
 const OFFSET = integer(0, Infinity);
 
 /** What `start` gives. `RunningProcess` documents it. */
 export class ProcessHandle {
   readonly pid: number;
+  readonly #child: Child;
   readonly #call: Call;
-  readonly #supervision: Supervision;
+  readonly #run: Run;
   readonly #replay: Replay;
   readonly #search: OutputSearch;
   readonly #done: Promise<Report>;
@@ -58,18 +59,18 @@ export class ProcessHandle {
   #answeredUpTo: Cursor = { stdout: 0, stderr: 0 };
   #isOver = false;
 
-  constructor(pid: number, call: Call, supervision: Supervision, replay: Replay, done: Promise<Report>) {
-    this.pid = pid;
+  constructor(child: Child, call: Call, run: Run, replay: Replay, done: Promise<Report>) {
+    this.pid = child.pid;
+    this.#child = child;
     this.#call = call;
-    this.#supervision = supervision;
+    this.#run = run;
     this.#replay = replay;
     this.#search = new OutputSearch(replay, textEncoding(call.plan.encoding));
     this.#done = done.finally(() => this.#isOver = true);
   }
 
   get running(): boolean {
-    const { child } = this.#supervision;
-    return child?.exit === null && !(child.isLost && this.#isOver);
+    return this.#child.exit === null && !(this.#child.loss && this.#isOver);
   }
 
   get stdout(): ReadableStream<Uint8Array> {
@@ -84,7 +85,7 @@ export class ProcessHandle {
     return this.#writable ??= new WritableStream({
       write: (chunk) => this.write(chunk),
       close: () => this.closeStdin(),
-      abort: (reason) => this.#supervision.stdin?.sourceFailed(reason),
+      abort: (reason) => this.#run.streams.stdin?.sourceFailed(reason),
     });
   }
 
@@ -95,11 +96,11 @@ export class ProcessHandle {
     }, options);
     const feed: Feed<string | SourcedLine> = lineReader(this.#replay, source, from, {
       rules: this.#call.plan,
-      interrupt: (reason) => this.#supervision.interrupt(reason),
+      interrupt: (reason) => this.#run.interrupt(reason),
       finished: () => this.#checked(),
     });
     // A reader that comes after the end is given all that was kept, however slow it is.
-    if (!this.#isOver) void this.#done.then(({ outcome }) => hurryAlong(feed, outcome, this.#call));
+    if (!this.#isOver) void this.#done.then(({ outcome }) => discardIfLate(feed, outcome, this.#call));
     return feed;
   }
 
@@ -111,8 +112,7 @@ export class ProcessHandle {
   write(data: unknown): Promise<void> {
     try {
       const written = this.#ownStdin().write(toBytes(data, "The data to write"));
-      const { stdout, stderr } = this.#replay.channels;
-      this.#answeredUpTo = { stdout: stdout.store.seen, stderr: stderr.store.seen };
+      this.#answeredUpTo = this.#replay.end;
       return optional(written);
     } catch (error) {
       return Promise.reject(error);
@@ -120,7 +120,7 @@ export class ProcessHandle {
   }
 
   async closeStdin(): Promise<void> {
-    if (!this.#call.settings.input) await this.#supervision.stdin?.close();
+    if (!this.#call.settings.input) await this.#run.streams.stdin?.close();
   }
 
   async waitForOutput(pattern: unknown, options: unknown = {}): Promise<RegExpExecArray> {
@@ -154,14 +154,12 @@ export class ProcessHandle {
   }
 
   async stop(): Promise<AnyResult> {
-    this.#supervision.interrupt(STOPPED);
-    const report = await this.#done;
-    // Whoever asks for a stop has heard enough if nothing is left.
-    return (report.outcome.termination === "unconfirmed" ? check(report, this.#call) : report).result;
+    this.#run.interrupt(STOPPED);
+    return checkStopped(await this.#done, this.#call).result;
   }
 
   kill(signal: Signal = "SIGKILL"): Promise<void> {
-    return this.#supervision.kill(knownSignal(checkSignalName(signal, "signal"), "signal", this.#call.host.system));
+    return this.#run.kill(knownSignal(checkSignalName(signal, "signal"), "signal", this.#call.host.system));
   }
 
   detectPrompt(): Prompt | null {
@@ -187,22 +185,25 @@ export class ProcessHandle {
     await this.stop();
   }
 
+  [LISTENERS](mustBeFresh: boolean): Promise<readonly Listener[] | null> {
+    return this.#run.listeners(mustBeFresh);
+  }
+
   async #checked(): Promise<Report> {
     const report = await this.#done;
-    const { interruption, termination } = report.outcome;
-    return interruption?.status === "stopped" && termination !== "unconfirmed" ? report : check(report, this.#call);
+    return (report.outcome.interruption?.status === "stopped" ? checkStopped : check)(report, this.#call);
   }
 
   #ownStdin(): Stdin {
-    const { stdin } = this.#supervision;
+    const { stdin } = this.#run.streams;
     if (stdin && !this.#call.settings.input) return stdin;
     throw new TypeError('This process takes no writes: start it with stdin: "pipe", and without input');
   }
 
   #endOf(stream: StreamName, after: number): string {
-    const { store } = this.#replay.channels[stream];
+    const store = this.#replay.store(stream);
     return decode(
-      store.last(Math.min(LAST_WORDS_BYTES, store.seen - after)),
+      store.last(Math.min(ENDING_BYTES, store.seen - after)),
       textEncoding(this.#call.plan.encoding),
       true,
     );

@@ -6,12 +6,12 @@ import { readSettings } from "../plan/settings.ts";
 import type { Host } from "../system.ts";
 import type { Runner } from "./api.ts";
 import { LinesSync, runSync } from "./blocking/calls.ts";
-import type { Context } from "./job.ts";
+import { type Context, planCall } from "./call.ts";
 import { Lines } from "./lines.ts";
 import { pipeline } from "./pipeline/pipeline.ts";
 import { start } from "./process-handle.ts";
 import { Queue } from "./queue.ts";
-import { run, textOf } from "./run.ts";
+import { runToEnd, textOf } from "./execute.ts";
 
 const RUNNER_CHECKS = {
   backend: withMethods<SpawnBackend>("spawn"),
@@ -24,14 +24,14 @@ export function makeRunner(host: Host, options: unknown = {}): Runner {
   const { backend, clock, concurrency, ...defaults } = options;
   const own = checkFields(RUNNER_CHECKS, { backend, clock, concurrency });
   const context: Context = {
-    host: { system: host.system, backend: own.backend ?? host.backend, clock: own.clock ?? host.clock },
+    host: { ...host, backend: own.backend ?? host.backend, clock: own.clock ?? host.clock },
     defaults: readSettings(defaults),
     queue: own.concurrency ? new Queue(own.concurrency) : null,
     isCustom: Boolean(own.backend ?? own.clock),
   };
   const calls: Record<keyof Runner, (command: unknown, options: unknown) => unknown> = {
-    run: (command, options) => run(context, "run", command, options),
-    text: async (command, options) => textOf(await run(context, "text", command, options)),
+    run: async (command, options) => await runToEnd(planCall(context, "run", command, options)),
+    text: async (command, options) => textOf(await runToEnd(planCall(context, "text", command, options))),
     lines: (command, options) => new Lines(context, command, options),
     start: (command, options) => start(context, command, options),
     pipeline: (stages, options) => pipeline(context, stages, options),

@@ -12,10 +12,9 @@ import { OutputStore } from "./store.ts";
 export interface ChannelOwner {
   elapsed(): number;
   interrupt(reason: Interruption): void;
-  /** Output has arrived. */
-  touch(): void;
+  onOutput(): void;
   /** A reader holds the child up, until the returned function is called. */
-  hold(): () => void;
+  pauseIdle(): () => void;
 }
 
 /** A queued chunk costs memory however small it is. */
@@ -24,7 +23,6 @@ const LEAST_CHUNK_COST = 256;
 /** One output stream on its way from the child: masked, kept within its limit, and shown to its observers. */
 export class Channel {
   readonly store: OutputStore;
-  readonly observers: Set<Observer> = new Set();
   /** Why it ended, or `null` while it may still carry something. */
   endReason: DisableReason | null = null;
   /** Settles when the pipes have ended and the observers have caught up. */
@@ -35,6 +33,7 @@ export class Channel {
   readonly #owner: ChannelOwner;
   readonly #masker: Masker | null;
   readonly #killLimit: number;
+  readonly #observers: Set<Observer> = new Set();
   readonly #sources: Set<ByteSource> = new Set();
   #onEnd: (() => void) | undefined;
   #paused: Deferred | null = null;
@@ -66,6 +65,17 @@ export class Channel {
     }
   }
 
+  /** Shows the observer all that comes, until the returned function is called. */
+  observe(observer: Observer): () => void {
+    if (this.endReason) void observer.end(this.endReason, 0);
+    else this.#observers.add(observer);
+    return () => this.#observers.delete(observer);
+  }
+
+  abandon(): void {
+    for (const observer of this.#observers) observer.abandon?.();
+  }
+
   /** Reads that many more bytes whatever the observers ask. They queue what they cannot take yet. */
   overrideBackpressure(bytes: number): void {
     this.#slack += bytes;
@@ -78,9 +88,9 @@ export class Channel {
     this.endReason = reason;
     for (const source of this.#sources) source.cancel();
     this.#paused?.resolve();
-    if (this.observers.size > 0) {
+    if (this.#observers.size > 0) {
       const timeMs = this.#owner.elapsed();
-      this.flushed = Promise.all([...this.observers].map((observer) => observer.end(reason, timeMs)));
+      this.flushed = Promise.all([...this.#observers].map((observer) => observer.end(reason, timeMs)));
     }
     this.#onEnd?.();
   }
@@ -88,7 +98,7 @@ export class Channel {
   #accept(chunk: Uint8Array): void | Promise<void> {
     if (this.endReason) return;
     this.received += chunk.length;
-    this.#owner.touch();
+    this.#owner.onOutput();
     const pauses = this.#deliver(this.#masker ? this.#masker.write(chunk) : chunk);
     if (!pauses) return;
     if (this.#slack <= 0) return this.#pause(pauses);
@@ -103,11 +113,11 @@ export class Channel {
       const message = `Command wrote more to ${this.#name} than the outputLimit of ${formatSize(this.#killLimit)}`;
       this.#owner.interrupt({ status: "output-limit", message });
     }
-    if (this.observers.size === 0) return;
+    if (this.#observers.size === 0) return;
     const timeMs = this.#owner.elapsed();
     let pauses: Promise<void>[] | undefined;
     // A reader that a callback attaches just now finds this chunk in the store, and must not get it twice.
-    for (const observer of [...this.observers]) {
+    for (const observer of [...this.#observers]) {
       const pause = observer.write(chunk, timeMs);
       if (pause) (pauses ??= []).push(pause);
     }
@@ -116,7 +126,7 @@ export class Channel {
 
   async #pause(pauses: readonly Promise<void>[]): Promise<void> {
     const paused = this.#paused ??= defer();
-    const release = this.#owner.hold();
+    const release = this.#owner.pauseIdle();
     void Promise.all(pauses).then(() => paused.resolve());
     await paused.promise;
     if (this.#paused === paused) this.#paused = null;

@@ -1,3 +1,4 @@
+import type { StreamName } from "../backend.ts";
 import type { DisableReason } from "../plan/options.ts";
 import { defer, type Deferred } from "../promises.ts";
 import { copyBytes } from "./bytes.ts";
@@ -12,8 +13,10 @@ export interface Observer {
   abandon?(): void;
 }
 
+export type Observers = Readonly<Record<StreamName, readonly Observer[]>>;
+
 /** Makes sure that an observer is not called again while its last promise is pending. */
-export class InTurn implements Observer {
+export class Serialized implements Observer {
   readonly #inner: Observer;
   #waiting: (() => void | Promise<void>)[] = [];
   #caughtUp: Deferred | null = null;

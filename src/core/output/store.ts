@@ -2,11 +2,17 @@ import type { Overflow } from "../plan/options.ts";
 import { concatBytes, NO_BYTES } from "./bytes.ts";
 import { partialLength, wholeLength } from "./characters.ts";
 
-/** A stretch of a stream: `head`, then `dropped` bytes that are gone, then `tail`. The arrays are borrowed. */
-export interface Stretch {
+/** A part of a stream: `head`, then `dropped` bytes that are gone, then `tail`. The arrays are borrowed. */
+export interface Excerpt {
   readonly head: Uint8Array;
   readonly dropped: number;
   readonly tail: Uint8Array;
+}
+
+/** How much of a limit goes to each end of a stream. */
+export function splitLimit(limit: number, overflow: Overflow): [head: number, tail: number] {
+  const tail = overflow === "tail" ? limit : overflow === "ends" ? Math.floor(limit / 2) : 0;
+  return [limit - tail, tail];
 }
 
 /** Keeps a bounded part of a stream: its head, its tail, or half of each. */
@@ -20,8 +26,7 @@ export class OutputStore {
 
   constructor(limit: number, overflow: Overflow, encoding: string) {
     this.#encoding = encoding;
-    this.#tailLimit = overflow === "tail" ? limit : overflow === "ends" ? Math.floor(limit / 2) : 0;
-    this.#headLimit = limit - this.#tailLimit;
+    [this.#headLimit, this.#tailLimit] = splitLimit(limit, overflow);
   }
 
   get seen(): number {
@@ -45,7 +50,7 @@ export class OutputStore {
   }
 
   /** What there is from `offset` on, which must begin a character. A gap is widened to fall between characters. */
-  since(offset: number): Stretch {
+  since(offset: number): Excerpt {
     const tailStart = this.#seen - this.#tailLimit;
     if (offset >= tailStart || tailStart <= this.#headLimit) {
       return { head: this.#range(offset), dropped: 0, tail: NO_BYTES };

@@ -1,11 +1,9 @@
 import type { Clock, Environment, Signal, SpawnBackend } from "../backend.ts";
+import type { Containment } from "../containment.ts";
 import type { Duration, Size } from "./units.ts";
 
 /** What happens past `outputLimit`: stop the tree, or drain on and keep the head, the tail or both ends. */
 export type Overflow = "kill" | "head" | "tail" | "ends";
-
-/** How far to reach when stepping in: every descendant, the process group, or the child alone. */
-export type Containment = "tree" | "group" | "process";
 
 /** Bytes for a child's stdin. Text is sent as UTF-8. */
 export type Input = string | Uint8Array | ReadableStream<string | Uint8Array> | AsyncIterable<string | Uint8Array>;
@@ -147,7 +145,7 @@ export interface Options<Encoding extends string = string, Result = unknown> {
   readonly drainTimeout?: Duration | undefined;
   /** What becomes of background jobs after a natural exit. By default, `"stop"`. */
   readonly leftovers?: "stop" | "keep" | undefined;
-  /** How far to reach when stepping in. By default, `"tree"`. */
+  /** How far a stop reaches. By default, `"tree"`. */
   readonly containment?: Containment | undefined;
 
   /** Throw a `CommandError` when the result is not ok. By default, `true`. */

@@ -1,16 +1,17 @@
-import type { Signal, StreamName } from "../backend.ts";
+import type { Environment, Signal, StreamName } from "../backend.ts";
+import type { Containment } from "../containment.ts";
 import { type Interruption, messageOf, show, startFailure } from "../fault.ts";
 import type { System } from "../system.ts";
 import { checkText, toArgv } from "./command.ts";
 import { childEnvironment, variableIn } from "./environment.ts";
 import { pathsOf, preferLocalPrograms } from "./lookup.ts";
-import type { Containment, Overflow } from "./options.ts";
+import type { Overflow } from "./options.ts";
 import type { CleanTarget, Settings } from "./settings.ts";
 import { formatSize } from "./units.ts";
 import { windowsShellCommand } from "./windows.ts";
 
 /** The call that a plan is for. A few defaults depend on it. */
-export type Face = "run" | "text" | "lines" | "start";
+export type CallKind = "run" | "text" | "lines" | "start";
 
 /** Where one output stream goes. */
 export interface Route {
@@ -19,15 +20,17 @@ export interface Route {
   readonly overflow: Overflow;
   /** Show it on the host's own stream. */
   readonly show: boolean;
-  readonly file: { readonly path: string; readonly append: boolean; readonly limit: number } | null;
+  readonly file: { readonly path: string; readonly append: boolean } | null;
+  /** The most to write to the file, or to show. */
+  readonly writeLimit: number;
 }
 
-/** One command with its options settled. It is plain data, so it can go to another thread. */
+/** One command with its options settled. It never changes, and it is plain data, so it can go to another thread. */
 export interface Plan {
   readonly command: readonly string[];
   readonly usesShell: boolean;
   readonly cwd: string;
-  readonly env: Record<string, string>;
+  readonly env: Environment;
   readonly extendEnv: boolean;
   readonly outerMarks: string | null;
   /** Why it cannot start, where that is known already. */
@@ -61,7 +64,7 @@ const LONGEST_STRING = 2 ** 29 - 24;
 const LARGEST_BUFFER = 2 ** 31 - 1;
 
 /** Settles a command and its options, or throws an error that names what is wrong with them. */
-export function makePlan(command: unknown, settings: Settings, face: Face, system: System): Plan {
+export function makePlan(command: unknown, settings: Settings, kind: CallKind, system: System): Plan {
   const { cwd, refusal: cwdRefusal } = workingDirectory(settings, system);
   const { env, extendEnv, outerMarks, refusal: envRefusal } = childEnvironment(settings, system);
   let refusal = cwdRefusal ?? envRefusal;
@@ -81,10 +84,10 @@ export function makePlan(command: unknown, settings: Settings, face: Face, syste
     extendEnv,
     outerMarks,
     refusal,
-    stdin: stdinOf(settings, face, system),
+    stdin: stdinOf(settings, kind, system),
     inputLimit: settings.inputLimit ?? Infinity,
-    stdout: routeOf("stdout", settings.stdout, settings, face, system),
-    stderr: routeOf("stderr", settings.stderr === "stdout" ? "ignore" : settings.stderr, settings, face, system),
+    stdout: routeOf("stdout", settings.stdout, settings, kind, system),
+    stderr: routeOf("stderr", settings.stderr === "stdout" ? "ignore" : settings.stderr, settings, kind, system),
     mergeStderr: settings.stderr === "stdout",
     encoding: settings.encoding ?? "utf-8",
     lineLimit: atMost(settings.lineLimit ?? 64 * MIB, LONGEST_STRING, "lineLimit", "a string"),
@@ -101,8 +104,8 @@ export function makePlan(command: unknown, settings: Settings, face: Face, syste
     containment: settings.containment ?? "tree",
     okCodes: settings.okCodes ?? [0],
   };
-  refuseConflicts(plan, settings, face, system);
-  return plan;
+  refuseConflicts(plan, settings, kind, system);
+  return Object.freeze(plan);
 }
 
 export function knownSignal(signal: Signal, name: string, system: System): Signal {
@@ -128,7 +131,7 @@ function shellCommand(command: unknown, shell: true | string, system: System): s
   return [shell === true ? "/bin/sh" : shell, "-c", script];
 }
 
-function stdinOf({ stdin, input, inputLimit = Infinity }: Settings, face: Face, system: System): Plan["stdin"] {
+function stdinOf({ stdin, input, inputLimit = Infinity }: Settings, kind: CallKind, system: System): Plan["stdin"] {
   if (input) {
     if (stdin && stdin !== "pipe") throw new TypeError("Give input or stdin, not both");
     if (input instanceof Uint8Array && input.length > inputLimit) {
@@ -136,37 +139,40 @@ function stdinOf({ stdin, input, inputLimit = Infinity }: Settings, face: Face, 
     }
     return "pipe";
   }
-  if (stdin === "pipe" && face !== "start") throw new TypeError('Only start can write to stdin: "pipe"; use input');
+  if (stdin === "pipe" && kind !== "start") throw new TypeError('Only start can write to stdin: "pipe"; use input');
   if (typeof stdin === "object") return { file: hostPath(stdin.file, system) };
-  return stdin ?? (face === "start" ? "pipe" : "ignore");
+  return stdin ?? (kind === "start" ? "pipe" : "ignore");
 }
 
 function routeOf(
   stream: StreamName,
   target: CleanTarget = "capture",
   settings: Settings,
-  face: Face,
+  kind: CallKind,
   system: System,
 ): Route {
   if (typeof target === "object") {
-    const file = {
-      path: hostPath(target.file, system),
-      append: target.append ?? false,
-      limit: target.limit ?? Infinity,
+    const file = { path: hostPath(target.file, system), append: target.append ?? false };
+    return {
+      keep: null,
+      overflow: settings.overflow ?? "kill",
+      show: false,
+      file,
+      writeLimit: target.limit ?? Infinity,
     };
-    return { keep: null, overflow: settings.overflow ?? "kill", show: false, file };
   }
-  const limit = settings.outputLimit?.[stream] ?? (face === "start" ? 8 : 64) * MIB;
+  const limit = settings.outputLimit?.[stream] ?? (kind === "start" ? 8 : 64) * MIB;
   const keep = settings.encoding === "bytes"
     ? atMost(limit, LARGEST_BUFFER, "outputLimit", "a buffer")
     : atMost(limit, LONGEST_STRING, "outputLimit", "a string");
   // What `text` returns has no room to say that its beginning was dropped.
-  const rolls = face === "start" || face === "lines" || (target === "tee" && !(face === "text" && stream === "stdout"));
+  const rolls = kind === "start" || kind === "lines" || (target === "tee" && !(kind === "text" && stream === "stdout"));
   return {
     keep: target === "capture" || target === "tee" ? keep : null,
     overflow: settings.overflow ?? (rolls ? "tail" : "kill"),
     show: target === "tee" || target === "inherit",
     file: null,
+    writeLimit: Infinity,
   };
 }
 
@@ -180,11 +186,11 @@ function atMost(limit: number, most: number, name: string, holder: string): numb
   throw new RangeError(`${name} must be at most ${most} bytes, which is what ${holder} can hold; got ${limit}`);
 }
 
-function refuseConflicts(plan: Plan, settings: Settings, face: Face, system: System): void {
-  if (plan.encoding === "bytes" && (face === "text" || face === "lines")) {
-    throw new TypeError(`${face} gives text, so encoding cannot be "bytes"; use run or start`);
+function refuseConflicts(plan: Plan, settings: Settings, kind: CallKind, system: System): void {
+  if (plan.encoding === "bytes" && (kind === "text" || kind === "lines")) {
+    throw new TypeError(`${kind} gives text, so encoding cannot be "bytes"; use run or start`);
   }
-  if (face === "text" && plan.stdout.keep === null) {
+  if (kind === "text" && plan.stdout.keep === null) {
     throw new TypeError('text returns stdout, so stdout must be "capture" or "tee"');
   }
   if (plan.secrets.length > 0 && plan.encoding === "bytes") {

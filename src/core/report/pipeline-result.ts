@@ -2,14 +2,14 @@ import type { Report } from "./report.ts";
 import type { AnyResult, PipelineResult } from "./result.ts";
 
 /**
- * The stage to blame: one with a survivor, else the first that we stepped in for, else the first that failed. A stage
+ * The stage to blame: one with a survivor, else the first that was interrupted, else the first that failed. A stage
  * that we only stopped because of another is not the cause.
  */
 export function failingStage(reports: readonly Report[]): Report | undefined {
   const failed = reports.filter((report) => !report.ok);
-  return failed.find(({ outcome }) => outcome.termination === "unconfirmed") ??
+  return failed.find((report) => report.hasSurvivor) ??
     failed.find(({ outcome }) => outcome.interruption && outcome.interruption.status !== "stopped") ??
-    failed.find(({ outcome }) => outcome.lastWords) ?? failed[0];
+    failed.find(({ outcome }) => outcome.endings) ?? failed[0];
 }
 
 export function combineStages(reports: readonly Report[]): PipelineResult<string | Uint8Array> {

@@ -4,7 +4,7 @@ import { concatBytes, copyBytes } from "../output/bytes.ts";
 import { decode, textEncoding } from "../output/characters.ts";
 import { plainText } from "../output/plain-text.ts";
 import { maskText } from "../output/secrets.ts";
-import type { Watchers } from "../output/monitors/monitors.ts";
+import type { Monitors } from "../output/monitors/monitors.ts";
 import type { Plan } from "../plan/plan.ts";
 import { formatDuration } from "../plan/units.ts";
 import type { Outcome } from "../supervise/outcome.ts";
@@ -44,12 +44,12 @@ const LARGEST_COPY = 2 ** 20;
 export class Report {
   readonly outcome: Outcome;
   readonly #plan: Plan;
-  readonly #failures: Watchers["failures"];
+  readonly #failures: Monitors["failures"];
   readonly #isExcused: boolean;
   #result: AnyResult | undefined;
 
   /** `isExcused`: whatever the exit, it is no failure, since a pipeline no longer wanted this stage's output. */
-  constructor(plan: Plan, outcome: Outcome, failures: Watchers["failures"], isExcused: boolean = false) {
+  constructor(plan: Plan, outcome: Outcome, failures: Monitors["failures"], isExcused: boolean = false) {
     this.#plan = plan;
     this.outcome = outcome;
     this.#failures = failures;
@@ -57,7 +57,12 @@ export class Report {
   }
 
   get ok(): boolean {
-    return this.#endedWell && this.#failures.length === 0 && this.outcome.termination !== "unconfirmed";
+    return this.#endedWell && this.#failures.length === 0 && !this.hasSurvivor;
+  }
+
+  /** Something was still alive after SIGKILL. */
+  get hasSurvivor(): boolean {
+    return this.outcome.termination === "unconfirmed";
   }
 
   get result(): AnyResult {
@@ -93,7 +98,7 @@ export class Report {
     const { interruption, exit } = outcome;
     const [stdout, stdoutReport] = this.#stream("stdout");
     const [stderr, stderrReport] = this.#stream("stderr");
-    const endings = this.#endedWell ? null : [this.#lastWords("stderr"), this.#lastWords("stdout")];
+    const endings = this.#endedWell ? null : [this.#ending("stderr"), this.#ending("stdout")];
     const prompt = endings?.map(detectPrompt).find(Boolean) ?? null;
     return Object.freeze({
       ok: this.ok,
@@ -129,8 +134,8 @@ export class Report {
     return [kept.length < LARGEST_COPY || kept.byteOffset > 0 ? copyBytes(kept) : kept, report];
   }
 
-  #lastWords(stream: StreamName): string {
-    const bytes = this.outcome.lastWords?.[stream];
+  #ending(stream: StreamName): string {
+    const bytes = this.outcome.endings?.[stream];
     return bytes ? this.#mask(plainText(decode(bytes, textEncoding(this.#plan.encoding), true))) : "";
   }
 
@@ -141,7 +146,7 @@ export class Report {
   }
 
   #classify(result: AnyResult): CommandError {
-    const { interruption, exit, termination } = this.outcome;
+    const { interruption, exit } = this.outcome;
     const [failure] = this.#failures;
     const reason = interruption
       ? this.#reasonOf(interruption)
@@ -153,7 +158,7 @@ export class Report {
       }`
       : "Command left a process behind";
     const options = this.#causeOption();
-    if (termination === "unconfirmed") {
+    if (this.hasSurvivor) {
       const survived = `${reason}, and a process was still alive ${
         formatDuration(this.#plan.killTimeout)
       } after SIGKILL`;

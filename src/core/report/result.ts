@@ -1,9 +1,8 @@
 import type { Signal } from "../backend.ts";
+import type { Containment } from "../containment.ts";
 import type { Fault, Status } from "../fault.ts";
 import type { MonitorFailure } from "../output/monitors/monitors.ts";
-import type { Containment } from "../plan/options.ts";
-import type { Termination } from "../supervise/escalation.ts";
-import type { Leftovers } from "../supervise/outcome.ts";
+import type { Leftovers, Termination } from "../supervise/outcome.ts";
 import type { Prompt } from "./prompts.ts";
 import type { Stall } from "./stalls.ts";
 
@@ -24,7 +23,7 @@ export interface StreamReport {
 export interface RunResult<Output extends string | Uint8Array = string> {
   /** The child exited by itself with one of `okCodes`, no monitor failed, and nothing survived SIGKILL. */
   readonly ok: boolean;
-  /** How it ended, or the first reason that we stepped in. */
+  /** How it ended, or the first reason that we stopped it for. */
   readonly status: Status;
   /** How far we went. */
   readonly termination: Termination;

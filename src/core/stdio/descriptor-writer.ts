@@ -7,7 +7,7 @@ import { copyBytes } from "../output/bytes.ts";
 import type { ChannelOwner } from "../output/channel.ts";
 import type { Observer } from "../output/observer.ts";
 
-/** Writes a stream to its file, or to the host's own stream of the same name. It must be called in turn. */
+/** Writes a stream to its file, or to the host's own stream of the same name. One write must settle before the next. */
 export class DescriptorWriter implements Observer {
   /** Bytes that reached the descriptor. */
   written = 0;
@@ -31,12 +31,12 @@ export class DescriptorWriter implements Observer {
 
   write(chunk: Uint8Array): void | Promise<void> {
     if (this.#isOff) return;
-    const { file, overflow } = this.#route;
-    const limit = file?.limit ?? Infinity;
+    const { file, overflow, writeLimit: limit } = this.#route;
     const bytes = copyBytes(chunk.subarray(0, limit - this.written));
     if (bytes.length < chunk.length) {
       this.#isOff = true;
-      const message = `Command wrote more to ${this.#stream} than its file's limit of ${formatSize(limit)}`;
+      const whose = file ? "its file's" : "the output";
+      const message = `Command wrote more to ${this.#stream} than ${whose} limit of ${formatSize(limit)}`;
       if (overflow === "kill") this.#owner.interrupt({ status: "output-limit", message });
     }
     this.isBusy = true;

@@ -2,22 +2,27 @@ import type { ByteSource, SpawnedProcess, SpawnRequest, Stdio, StreamName } from
 import { type Interruption, messageOf, quote, startFailure } from "../fault.ts";
 import { copyBytes } from "../output/bytes.ts";
 import { Channel, type ChannelOwner } from "../output/channel.ts";
-import { DescriptorWriter } from "./descriptor-writer.ts";
-import { InTurn } from "../output/observer.ts";
-import type { Stretch } from "../output/store.ts";
+import { type Observers, Serialized } from "../output/observer.ts";
+import type { Excerpt } from "../output/store.ts";
+import type { DisableReason } from "../plan/options.ts";
 import type { Plan } from "../plan/plan.ts";
+import type { CleanInput } from "../plan/settings.ts";
 import { defer, type Deferred } from "../promises.ts";
 import type { System } from "../system.ts";
-import { toSource } from "./sources.ts";
 import { within } from "../timer.ts";
+import { DescriptorWriter } from "./descriptor-writer.ts";
+import { toSource } from "./sources.ts";
+import { Stdin } from "./stdin.ts";
 
 /** What was kept of a stream, and how much there was. */
-export interface Kept extends Stretch {
+export interface Captured extends Excerpt {
   readonly bytes: number;
 }
 
-/** How a face connects a run, beyond what its plan says. */
+/** What a call connects to a run's streams, beyond what its plan says. */
 export interface Connections {
+  readonly observers: Observers;
+  readonly input?: CleanInput | undefined;
   /** Readers may attach later, so output that is not inherited must come through the host. */
   readonly isLive?: boolean;
   /** The ends of a pipeline's pipes. They stay the caller's to close. */
@@ -29,20 +34,24 @@ export interface Connections {
 
 export const STREAMS: readonly StreamName[] = ["stdout", "stderr"];
 /** Enough of the end of a stream to tell what the command was waiting for. */
-export const LAST_WORDS_BYTES = 4096;
+export const ENDING_BYTES = 4096;
 const HOST_FD = { stdout: 1, stderr: 2 } as const;
 
 /** More than any pipe or socket holds, so that reading this much has read all that the child left in it. */
 const PIPE_CAPACITY = 2 * 2 ** 20;
-const TURN_MS = 2;
-const QUIET_TURNS = 3;
-/** Each turn reads at least 64 KiB of what is waiting. */
-const MOST_TURNS = 40;
+const POLL_MS = 2;
+const QUIET_POLLS = 3;
+/** Each poll reads at least 64 KiB of what is waiting. */
+const MOST_POLLS = 40;
+/** How long a cancelled run waits for callbacks and monitors to catch up. */
+const CATCH_UP_MS = 250;
 
-/** A run's two output streams, and the files that its three streams lead to. */
-export class Plumbing {
+/** A run's three standard streams, and the files that they lead to. */
+export class Streams {
   readonly stdout: Channel;
   readonly stderr: Channel;
+  /** Present once a child has a pipe for its input. */
+  stdin: Stdin | null = null;
   readonly #plan: Plan;
   readonly #system: System;
   readonly #owner: ChannelOwner;
@@ -57,6 +66,10 @@ export class Plumbing {
     this.#owner = owner;
     this.stdout = new Channel("stdout", plan, owner);
     this.stderr = new Channel("stderr", plan, owner);
+  }
+
+  observe({ observers }: Connections): void {
+    for (const stream of STREAMS) for (const observer of observers[stream]) this[stream].observe(observer);
   }
 
   get hasFiles(): boolean {
@@ -88,26 +101,30 @@ export class Plumbing {
   }
 
   /** Decides what each of the child's streams leads to. Output comes through the host only if the host needs it. */
-  route(connections: Connections): Pick<SpawnRequest, "stdin" | "stdout" | "stderr"> {
+  route(connections: Connections): Pick<SpawnRequest, "stdin" | "stdout" | "stderr" | "inputBytes"> {
     const { stdin, mergeStderr } = this.#plan;
     const stdout = connections.stdout ?? this.#routeOutput("stdout", connections);
     const merged = stdout === "pipe" ? "stdout" : stdout === "inherit" ? { fd: HOST_FD.stdout } : stdout;
     return {
       stdin: connections.stdin ?? (typeof stdin === "object" ? { fd: this.#files.stdin as number } : stdin),
+      inputBytes: connections.input instanceof Uint8Array ? connections.input.length : undefined,
       stdout,
       stderr: mergeStderr ? merged : this.#routeOutput("stderr", connections),
     };
   }
 
-  connect({ stdout, stderr }: Pick<SpawnedProcess, "stdout" | "stderr">, { relay }: Connections): void {
+  connect({ stdin, stdout, stderr }: SpawnedProcess, { input, relay }: Connections): void {
     const out = stdout ? [toSource(stdout, this.#system.soon)] : [];
     const err = stderr ? [toSource(stderr, this.#system.soon)] : [];
     if (relay) out.splice(0).forEach(relay);
     const onEnd = (): void => void (this.hasEnded && this.#ended.resolve());
     this.stdout.open(this.#plan.mergeStderr ? [...out, ...err] : out, onEnd);
     this.stderr.open(this.#plan.mergeStderr ? [] : err, onEnd);
+    if (stdin) this.stdin = new Stdin(stdin, this.#plan.inputLimit, this.#system, this.#owner.interrupt);
+    if (input) void this.stdin?.feed(input);
   }
 
+  /** Whether both output streams have ended. */
   get hasEnded(): boolean {
     return this.stdout.endReason !== null && this.stderr.endReason !== null;
   }
@@ -122,47 +139,41 @@ export class Plumbing {
   }
 
   /** Reads what is in the pipes now, however slow the observers are, without waiting for a writer to write more. */
-  async readWhatIsThere(): Promise<void> {
+  async emptyPipes(): Promise<void> {
     if (this.hasEnded) return;
     this.overrideBackpressure();
     const received = (): number => this.stdout.received + this.stderr.received;
-    for (let turn = 0, quiet = 0; quiet < QUIET_TURNS && turn < MOST_TURNS; turn++) {
+    for (let polls = 0, quiet = 0; quiet < QUIET_POLLS && polls < MOST_POLLS; polls++) {
       const before = received();
-      if (await within(this.#system.clock, TURN_MS, this.ended)) return;
+      if (await within(this.#system.clock, POLL_MS, this.ended)) return;
       quiet = received() === before ? quiet + 1 : 0;
     }
   }
 
-  /** Settles when the observers of the ended streams have caught up. */
-  get flushed(): Promise<unknown> | null {
-    return this.stdout.flushed || this.stderr.flushed ? Promise.all([this.stdout.flushed, this.stderr.flushed]) : null;
-  }
-
-  get isWritingToFile(): boolean {
-    return STREAMS.some((stream) => this.#plan[stream].file && this.#writers[stream]?.isBusy);
-  }
-
-  close(): void {
+  /** Closes everything, once files, callbacks and monitors have caught up. Gives `false` if it gave up on them. */
+  async flush(reason: DisableReason, cancelled: Promise<void>): Promise<boolean> {
     this.#isClosed = true;
-    for (const stream of STREAMS) this[stream].close("error");
-    for (const name of ["stdin", ...STREAMS] as const) {
-      const fd = this.#files[name];
-      if (fd === undefined) continue;
-      const writer = name === "stdin" ? undefined : this.#writers[name];
+    this.stdin?.release();
+    for (const stream of STREAMS) this[stream].close(reason);
+    const isDelivered = !(this.stdout.flushed || this.stderr.flushed) || await this.#awaitObservers(cancelled);
+    if (!isDelivered) { for (const stream of STREAMS) this[stream].abandon(); }
+    for (const [name, fd] of Object.entries(this.#files)) {
+      const writer = this.#writers[name as StreamName];
       // A descriptor that is closed under a write could be another file's by the time the write goes on.
       if (writer?.isBusy) void writer.idle.then(() => this.#system.closeFile(fd));
       else this.#system.closeFile(fd);
     }
+    return isDelivered;
   }
 
   /** How each stream ends just now. */
-  lastWords(): Record<StreamName, Uint8Array> {
-    const [stdout, stderr] = [this.stdout.store.last(LAST_WORDS_BYTES), this.stderr.store.last(LAST_WORDS_BYTES)];
+  endings(): Record<StreamName, Uint8Array> {
+    const [stdout, stderr] = [this.stdout.store.last(ENDING_BYTES), this.stderr.store.last(ENDING_BYTES)];
     return { stdout: copyBytes(stdout), stderr: copyBytes(stderr) };
   }
 
-  /** Unrolling a ring takes a copy, so that waits until someone looks. */
-  kept(stream: StreamName): () => Kept {
+  /** Reading a ring buffer takes a copy, so that waits until the result is asked for. */
+  captured(stream: StreamName): () => Captured {
     const { store } = this[stream];
     const passedOn = this.#plan[stream].keep === null ? this.#writers[stream]?.written ?? 0 : 0;
     return () => {
@@ -171,23 +182,33 @@ export class Plumbing {
     };
   }
 
-  #routeOutput(stream: StreamName, { isLive = false }: Connections): Stdio {
+  async #awaitObservers(cancelled: Promise<void>): Promise<boolean> {
+    const flushed = Promise.all([this.stdout.flushed, this.stderr.flushed]);
+    await Promise.race([flushed, cancelled]);
+    for (let waited = CATCH_UP_MS; !await within(this.#system.clock, CATCH_UP_MS, flushed); waited += CATCH_UP_MS) {
+      // A file is ours to finish, so it gets longer than a callback that may never settle.
+      const isWritingFile = STREAMS.some((stream) => this.#plan[stream].file && this.#writers[stream]?.isBusy);
+      if (!isWritingFile || waited >= this.#plan.killTimeout) return false;
+    }
+    return true;
+  }
+
+  #routeOutput(stream: StreamName, { observers, isLive = false }: Connections): Stdio {
     const plan = this.#plan;
     const route = plan[stream];
     const file = this.#files[stream];
-    const isWatched = this[stream].observers.size > 0 || plan.idleTimeout !== Infinity;
+    const isWatched = observers[stream].length > 0 || plan.idleTimeout !== Infinity || route.writeLimit !== Infinity;
     if (route.keep === null && !isWatched) {
       if (route.show) return "inherit";
       if (file === undefined && !isLive) return "ignore";
       // A job that is kept past the run must be able to go on writing its log.
-      const needsHost = isLive || plan.secrets.length > 0 || route.file?.limit !== Infinity;
       const staysOpen = plan.keepLeftovers && route.file && this.#system.inspect(route.file.path)?.isFile;
-      if (file !== undefined && staysOpen && !needsHost) return { fd: file };
+      if (file !== undefined && staysOpen && !isLive && plan.secrets.length === 0) return { fd: file };
     }
     if (route.show || file !== undefined) {
       const writer = new DescriptorWriter(file ?? HOST_FD[stream], stream, route, this.#system, this.#owner);
       this.#writers[stream] = writer;
-      this[stream].observers.add(new InTurn(writer));
+      this[stream].observe(new Serialized(writer));
     }
     return "pipe";
   }

@@ -7,7 +7,7 @@ import { onAbort, onHostSignal } from "./cancellation.ts";
 import { Timer } from "../timer.ts";
 
 /** A run that deadlines apply to. */
-export interface Bound {
+export interface Interruptible {
   interrupt(reason: Interruption): void;
   /** Skips what is left of `killDelay`. */
   hurry(): void;
@@ -19,14 +19,14 @@ export function aborted(cause: unknown): Interruption {
 
 /** Everything outside a run that can end it: timeouts, abort signals and the host's signals. A pipeline has one. */
 export class Deadlines {
-  /** The first that struck. */
+  /** The first reason to stop. */
   reason: Interruption | null = null;
   readonly #plan: Plan;
   readonly #host: Host;
-  readonly #bound: Set<Bound> = new Set();
+  readonly #runs: Set<Interruptible> = new Set();
   readonly #cleanups: (() => void)[] = [];
   #idle: Timer | null = null;
-  #holds = 0;
+  #idlePauses = 0;
   #hasStarted = false;
 
   /** Listens for cancellation at once, so that it works in a queue. `close` must follow. */
@@ -35,21 +35,21 @@ export class Deadlines {
     this.#host = host;
     for (const signal of signals ?? []) {
       if (signal.aborted) this.reason ??= aborted(signal.reason);
-      else this.#cleanups.push(onAbort(signal, (cause) => this.strike(aborted(cause))));
+      else this.#cleanups.push(onAbort(signal, (cause) => this.interrupt(aborted(cause))));
     }
     if (!plan.hostSignals) return;
     let count = 0;
     this.#cleanups.push(onHostSignal(host.system, (signal) => {
-      this.strike({ ...aborted(signal), message: `Command was aborted by ${signal} to the host` });
-      if (++count > 1) { for (const run of this.#bound) run.hurry(); }
+      this.interrupt({ ...aborted(signal), message: `Command was aborted by ${signal} to the host` });
+      if (++count > 1) { for (const run of this.#runs) run.hurry(); }
     }));
   }
 
   /** Applies to the run until the returned function is called. */
-  bind(run: Bound): () => void {
-    this.#bound.add(run);
+  bind(run: Interruptible): () => void {
+    this.#runs.add(run);
     if (this.reason) run.interrupt(this.reason);
-    return () => this.#bound.delete(run);
+    return () => this.#runs.delete(run);
   }
 
   /** Starts the clocks, if no other stage has. */
@@ -59,34 +59,34 @@ export class Deadlines {
     const { timeout, idleTimeout } = this.#plan;
     if (timeout !== Infinity) {
       const timer = new Timer(this.#host.clock, timeout, () => {
-        this.strike({ status: "timeout", message: `Command timed out after ${formatDuration(timeout)}` });
+        this.interrupt({ status: "timeout", message: `Command timed out after ${formatDuration(timeout)}` });
       });
       this.#cleanups.push(() => timer.cancel());
     }
     if (idleTimeout === Infinity) return;
     this.#idle = new Timer(this.#host.clock, idleTimeout, () => {
-      if (this.#holds > 0) return;
+      if (this.#idlePauses > 0) return;
       const message = `Command wrote nothing for ${formatDuration(idleTimeout)}, its idleTimeout`;
-      this.strike({ status: "timeout", code: "idle-timeout", message });
+      this.interrupt({ status: "timeout", code: "idle-timeout", message });
     });
   }
 
-  strike(reason: Interruption): void {
+  interrupt(reason: Interruption): void {
     this.reason ??= reason;
-    for (const run of [...this.#bound]) run.interrupt(reason);
+    for (const run of [...this.#runs]) run.interrupt(reason);
   }
 
-  touch(): void {
+  onOutput(): void {
     this.#idle?.restart();
   }
 
   /** Idle time does not count until the returned function is called. */
-  hold(): () => void {
+  pauseIdle(): () => void {
     if (!this.#idle) return ignore;
-    this.#holds++;
+    this.#idlePauses++;
     return () => {
-      this.#holds--;
-      this.touch();
+      this.#idlePauses--;
+      this.onOutput();
     };
   }
 

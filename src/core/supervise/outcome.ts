@@ -1,17 +1,19 @@
 import type { Exit, StreamName } from "../backend.ts";
+import type { Containment } from "../containment.ts";
 import type { Interruption } from "../fault.ts";
-import type { Containment } from "../plan/options.ts";
-import type { Termination } from "./escalation.ts";
-import type { Kept } from "../stdio/streams.ts";
+import type { Captured } from "../stdio/streams.ts";
+
+/** How far we went: nowhere, `killSignal`, SIGKILL, or SIGKILL without seeing everything go. */
+export type Termination = "none" | "terminate" | "kill" | "unconfirmed";
 
 /** What became of background jobs after a natural exit. */
 export type Leftovers = "none" | "stopped" | "kept";
 
 /** All that the supervisor saw of one run. Apart from how it holds the output, it is plain data. */
-export interface Outcome<Output = () => Kept> {
+export interface Outcome<Output = () => Captured> {
   readonly pid: number | null;
   readonly exit: Exit | null;
-  /** The first reason that we stepped in, or never started. */
+  /** The first reason to stop the run, or not to start it. */
   readonly interruption: Interruption | null;
   readonly termination: Termination;
   readonly leftovers: Leftovers;
@@ -20,6 +22,6 @@ export interface Outcome<Output = () => Kept> {
   readonly durationMs: number;
   readonly stdout: Output;
   readonly stderr: Output;
-  /** How each stream ended when we stepped in, before the child answered our signal. `null` after a good exit. */
-  readonly lastWords: Readonly<Record<StreamName, Uint8Array>> | null;
+  /** How each stream ended before the child answered our signal. `null` after a good exit. */
+  readonly endings: Readonly<Record<StreamName, Uint8Array>> | null;
 }

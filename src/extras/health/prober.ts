@@ -1,6 +1,6 @@
+import type { Clock } from "../../core/backend.ts";
 import { codeOf, messageOf } from "../../core/fault.ts";
-import type { System } from "../../core/system.ts";
-import { isLoopback } from "./printed-ports.ts";
+import { authority, probe } from "./request.ts";
 import type { Target } from "./targets.ts";
 
 export interface ProbeRules {
@@ -10,7 +10,7 @@ export interface ProbeRules {
   readonly accept: (status: number) => boolean | Promise<boolean>;
 }
 
-interface Line {
+interface Attempts {
   readonly pending: Set<AbortController>;
   startedAt: number;
 }
@@ -20,10 +20,6 @@ const RETRY_MS = 15;
 const OVERLAP_MS = 250;
 const MOST_PENDING = 4;
 
-export function authority(host: string, port: number): string {
-  return `${host.includes(":") ? `[${host}]` : host}:${port}`;
-}
-
 /** Probes targets again and again, without letting one that hangs hold up the others. */
 export class Prober {
   /** The targets that have passed. */
@@ -32,59 +28,56 @@ export class Prober {
   lastOutcome: string | null = null;
   /** What a callback threw, or another error that no waiting can mend. */
   failure: { readonly thrown: unknown } | null = null;
-  readonly #system: System;
+  readonly #clock: Clock;
   readonly #rules: ProbeRules;
   readonly #onPass: () => void;
-  readonly #lines: Map<string, Line> = new Map();
+  readonly #attempts: Map<string, Attempts> = new Map();
   #lastConnected: string | null = null;
 
-  constructor(system: System, rules: ProbeRules, onPass: () => void) {
-    this.#system = system;
+  constructor(clock: Clock, rules: ProbeRules, onPass: () => void) {
+    this.#clock = clock;
     this.#rules = rules;
     this.#onPass = onPass;
   }
 
   /** Starts a probe of the target, if it is time for one. */
-  poke(target: Target): void {
+  probeIfDue(target: Target): void {
     const key = `${target.protocol} ${authority(target.address, target.port)}`;
-    const line = this.#lines.get(key) ?? { pending: new Set(), startedAt: -Infinity };
-    this.#lines.set(key, line);
-    const now = this.#system.clock.now();
-    if (now - line.startedAt < (line.pending.size > 0 ? OVERLAP_MS : RETRY_MS)) return;
-    if (line.pending.size > 0) this.#note(target, "no answer", true);
+    const attempts = this.#attempts.get(key) ?? { pending: new Set(), startedAt: -Infinity };
+    this.#attempts.set(key, attempts);
+    const now = this.#clock.now();
+    if (now - attempts.startedAt < (attempts.pending.size > 0 ? OVERLAP_MS : RETRY_MS)) return;
+    if (attempts.pending.size > 0) this.#note(target, "no answer", true);
     // The oldest is the one that a slow server answers first.
-    if (line.pending.size >= MOST_PENDING) [...line.pending][1]?.abort();
-    const probe = new AbortController();
-    line.startedAt = now;
-    line.pending.add(probe);
-    void this.#probe(target, probe.signal).finally(() => line.pending.delete(probe));
+    if (attempts.pending.size >= MOST_PENDING) [...attempts.pending][1]?.abort();
+    const controller = new AbortController();
+    attempts.startedAt = now;
+    attempts.pending.add(controller);
+    void this.#probe(target, controller.signal).finally(() => attempts.pending.delete(controller));
   }
 
   close(): void {
-    for (const { pending } of this.#lines.values()) for (const probe of pending) probe.abort();
+    for (const { pending } of this.#attempts.values()) for (const each of pending) each.abort();
   }
 
   async #probe(target: Target, signal: AbortSignal): Promise<void> {
-    const { address, port, protocol } = target;
-    const { host = address, path } = this.#rules;
-    // A development server's certificate is its own, and on loopback there is nobody else to be.
-    const tls = protocol === "https" ? { serverName: host, verify: !isLoopback(address) } : undefined;
-    const request = `GET ${path} HTTP/1.1\r\nHost: ${
-      authority(host, port)
-    }\r\nAccept: */*\r\nUser-Agent: runleash\r\nConnection: close\r\n\r\n`;
-    let answer: string;
+    const { host = target.address, path } = this.#rules;
+    let status: number;
     try {
-      answer = await this.#system.exchange({ address, port, tls }, protocol === "tcp" ? null : request, signal);
+      status = await probe(target, host, path, signal);
     } catch (error) {
+      if (signal.aborted) return;
+      if (codeOf(error)?.startsWith("HPE_")) {
+        return this.#note(target, 'an answer that is not HTTP (try protocol "tcp")', true);
+      }
       // A host that may not connect will not be allowed to later.
       if (/--allow-net/.test(messageOf(error))) this.failure = { thrown: error };
       const isAbsent = /^E(CONNREFUSED|ADDRNOTAVAIL|AFNOSUPPORT|NETUNREACH)$/.test(codeOf(error) ?? "");
       return this.#note(target, isAbsent ? "connection refused" : messageOf(error).split("\n")[0] ?? "", !isAbsent);
     }
-    const status = Number(/^HTTP\/\d(?:\.\d)? (\d{3})\b/.exec(answer)?.[1]);
     try {
-      if (protocol !== "tcp" && !(status && await this.#rules.accept(status))) {
-        return this.#note(target, status ? `HTTP ${status}` : 'an answer that is not HTTP (try protocol "tcp")', true);
+      if (target.protocol !== "tcp" && !await this.#rules.accept(status)) {
+        return this.#note(target, `HTTP ${status}`, true);
       }
       this.passed.push(target);
     } catch (thrown) {

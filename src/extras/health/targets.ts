@@ -1,4 +1,4 @@
-import type { Listener } from "./listeners.ts";
+import type { Listener } from "../../core/containment.ts";
 import { isLoopback, type PrintedPorts } from "./printed-ports.ts";
 
 /** How a server is probed. */

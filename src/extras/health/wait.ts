@@ -1,4 +1,7 @@
+import type { Clock } from "../../core/backend.ts";
 import type { RunningProcess } from "../../core/calls/api.ts";
+import { LISTENERS, type ProcessHandle } from "../../core/calls/process-handle.ts";
+import type { Listener } from "../../core/containment.ts";
 import { StreamDecoder } from "../../core/output/characters.ts";
 import type { Cursor } from "../../core/output/readers/replay.ts";
 import { wrong } from "../../core/plan/checks.ts";
@@ -13,11 +16,10 @@ import {
 import { describeCommand, describeTail, TAIL_WINDOW } from "../../core/report/message.ts";
 import type { AnyResult } from "../../core/report/result.ts";
 import { Timer, within } from "../../core/timer.ts";
-import type { System } from "../../core/system.ts";
 import { readHealthOptions } from "./options.ts";
-import { type Listener, Listeners } from "./listeners.ts";
 import { isLoopback, PrintedPorts } from "./printed-ports.ts";
-import { authority, Prober } from "./prober.ts";
+import { Prober } from "./prober.ts";
+import { authority } from "./request.ts";
 import { chooseTargets, type Given, type Protocol } from "./targets.ts";
 
 /** Where a healthy server is. */
@@ -40,16 +42,15 @@ type Server = RunningProcess<string | Uint8Array>;
 
 const POLL_MS = 4;
 
-export async function awaitHealth(server: Server, options: unknown, system: System): Promise<Health> {
+export async function awaitHealth(server: Server, options: unknown, clock: Clock): Promise<Health> {
   if (typeof server?.read !== "function") wrong("The process", "what `await start(…)` gives", server);
   const wanted = readHealthOptions(options);
-  const startedAt = system.clock.now();
+  const startedAt = clock.now();
   const output = new OutputWatch(server);
-  const sockets = new Listeners(server.pid, system);
-  let news = defer();
-  const prober = new Prober(system, wanted, () => news.resolve());
+  let probeEnded = defer();
+  const prober = new Prober(clock, wanted, () => probeEnded.resolve());
   let isOverdue = false;
-  const timer = new Timer(system.clock, wanted.timeout, () => isOverdue = true);
+  const timer = new Timer(clock, wanted.timeout, () => isOverdue = true);
   let state = "";
   try {
     while (server.running && !isOverdue) {
@@ -57,7 +58,8 @@ export async function awaitHealth(server: Server, options: unknown, system: Syst
       if (prober.failure) throw prober.failure.thrown;
       // Output that came during a probe may have shown its port to be a debugger's, or not the one that was meant.
       const hasNewPort = output.catchUp();
-      const listeners = await sockets.current(hasNewPort && prober.passed.length === 0);
+      const listeners =
+        await (server as Partial<ProcessHandle>)[LISTENERS]?.(hasNewPort && prober.passed.length === 0) ?? null;
       const targets = chooseTargets(wanted, output.printed, listeners);
       const passed = prober.passed.splice(0);
       const healthy = targets.find((target) =>
@@ -65,7 +67,7 @@ export async function awaitHealth(server: Server, options: unknown, system: Syst
       );
       if (healthy) {
         const { address: host, port, protocol, source } = healthy;
-        const startupMs = Math.round(system.clock.now() - startedAt);
+        const startupMs = Math.round(clock.now() - startedAt);
         return Object.freeze({
           url: `${protocol}://${authority(host, port)}`,
           host,
@@ -75,12 +77,12 @@ export async function awaitHealth(server: Server, options: unknown, system: Syst
           startupMs,
         });
       }
-      for (const target of targets) prober.poke(target);
+      for (const target of targets) prober.probeIfDue(target);
       const now = (targets.length > 0 && prober.lastOutcome) ||
         describeSearch(wanted, output.printed, listeners, targets.length);
       if (now !== state) Promise.resolve(wanted.onProgress?.(now)).catch((thrown) => prober.failure ??= { thrown });
       state = now;
-      await within(system.clock, POLL_MS, (news = defer()).promise);
+      await within(clock, POLL_MS, (probeEnded = defer()).promise);
     }
   } finally {
     timer.cancel();

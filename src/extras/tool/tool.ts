@@ -1,10 +1,14 @@
 import path from "node:path";
-import { CommandError, createRunner, plainText, type RunnerOptions, type RunResult, type Stall } from "../../../mod.ts";
+import type { Runner, RunnerOptions } from "../../core/calls/api.ts";
 import { messageOf } from "../../core/fault.ts";
+import { plainText } from "../../core/output/plain-text.ts";
 import { maskText } from "../../core/output/secrets.ts";
 import { checkBoolean, checkName, checkPath, isRecord, listOf, wrong } from "../../core/plan/checks.ts";
 import { checkEncoding, checkSecrets } from "../../core/plan/settings.ts";
 import { formatDuration, parseTimeout } from "../../core/plan/units.ts";
+import { CommandError } from "../../core/report/errors.ts";
+import type { RunResult } from "../../core/report/result.ts";
+import type { Stall } from "../../core/report/stalls.ts";
 import { exitCodeOf } from "../exit-code.ts";
 import { type Allowance, readInput, schemaFor, type ToolInput, type ToolSchema } from "./input.ts";
 
@@ -74,8 +78,7 @@ const WINDOWS_ENV = [
   "LOCALAPPDATA",
 ];
 
-/** Makes the tool. It throws if the host's options are wrong. */
-export function subprocessTool(options: ToolOptions = {}): SubprocessTool {
+export function makeTool(createRunner: (defaults: RunnerOptions) => Runner, options: ToolOptions): SubprocessTool {
   if (!isRecord(options as unknown)) wrong("The options", "an object", options);
   const {
     name = "run_command",

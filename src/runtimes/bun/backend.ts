@@ -7,15 +7,15 @@ import type {
   Signal,
   SpawnedProcess,
   SpawnRequest,
-  Stdio,
 } from "../../core/backend.ts";
+import type { Helper } from "../../containment/os.ts";
 import { codeOf } from "../../core/fault.ts";
 import { ignore } from "../../core/promises.ts";
 import { pullSource } from "../../core/stdio/sources.ts";
 import { closeQuietly, soon } from "../system/builtins.ts";
-import { PipeSlots } from "../pipes/pipe-supply.ts";
+import { PipeSupply } from "../pipes/pipe-supply.ts";
 import { withRealPipes } from "../pipes/real-pipes.ts";
-import { type HelperProcess, type Runtime, stdioOf, toolRequest } from "../runtime.ts";
+import { type Runtime, stdioOf, toolRequest } from "../runtime.ts";
 
 interface FileSink {
   write(chunk: Uint8Array): unknown;
@@ -41,7 +41,7 @@ declare const Bun: {
 };
 
 export function bunRuntime(): Runtime {
-  return { backend: withRealPipes(spawnNative, new PipeSlots(spawnNative), readFrom), spawnNative, spawnHelper };
+  return { backend: withRealPipes(spawnNative, new PipeSupply(spawnNative), readFrom), spawnNative, startHelper };
 }
 
 function spawnNative(request: SpawnRequest): SpawnedProcess {
@@ -100,8 +100,8 @@ function sinkOf(child: Subprocess): ByteSink {
   };
 }
 
-function spawnHelper(argv: readonly string[], env: Environment, stdout: Stdio): HelperProcess {
-  const helper = spawnNative({ ...toolRequest(argv, "pipe", env), stdout });
+function startHelper(argv: readonly string[], env: Environment): Helper {
+  const helper = spawnNative({ ...toolRequest(argv, "pipe", env), stdout: "ignore" });
   helper.unref?.();
   return { write: (text) => void helper.stdin?.write(Buffer.from(text)).catch(ignore), ended: helper.exited };
 }

@@ -6,34 +6,36 @@ import { soon, systemError } from "../system/builtins.ts";
 import { deno, type DenoChild } from "./api.ts";
 import { DenoHelper } from "./helper.ts";
 import { environment, hasProc, lacks, variable } from "./permissions.ts";
-import { spawnWithLentPipes } from "./pipes.ts";
-import { withSetsid } from "./sessions.ts";
+import { spawnWithHeldPipes } from "./pipes.ts";
+import { withLauncher } from "../launcher/launcher.ts";
 import { leaveToGuardian } from "./keep-alive.ts";
 import { retryIfBusy, writeFile } from "../system/files.ts";
-import { PipeSlots } from "../pipes/pipe-supply.ts";
+import { PipeSupply } from "../pipes/pipe-supply.ts";
 import { type Runtime, toolRequest } from "../runtime.ts";
 
 const READ_BYTES = 64 * 1024;
 const MOST_SPARE_BUFFERS = 64;
 
 export function denoRuntime(): Runtime {
-  const slots = new PipeSlots(spawnNative);
-  const spawnInSession = withSetsid((request) => spawnNative(request, process.platform !== "win32" && !lacks("run")));
+  const pipes = new PipeSupply(spawnNative);
+  const spawnGuarded = (request: SpawnRequest): SpawnedProcess =>
+    spawnNative(request, process.platform !== "win32" && !lacks("run"));
+  const spawnInSession = withLauncher(spawnGuarded, hasProc);
   const spawn = (request: SpawnRequest): SpawnedProcess =>
-    hasProc() ? spawnWithLentPipes(request, spawnInSession, spawnNative) : spawnInSession(request);
+    hasProc() ? spawnWithHeldPipes(request, spawnInSession, spawnNative) : spawnInSession(request);
   let helper: DenoHelper | undefined;
   const backend = {
     local: true,
     // No child starts before the guardian has heard of its run.
     spawn: (request: SpawnRequest) => helper?.backlog?.then(() => spawn(request)) ?? spawn(request),
-    openPipe: () => hasProc() ? slots.openPipe() : Promise.resolve(null),
+    openPipe: () => hasProc() ? pipes.openPipe() : Promise.resolve(null),
   };
   const stdinIsTerminal = (): boolean => deno().stdin.isTerminal();
   return {
     backend,
     spawnNative,
-    spawnHelper: (argv, env, stdout) =>
-      helper = new DenoHelper(spawnInSession({ ...toolRequest(argv, "pipe", env), stdout })),
+    startHelper: (argv, env) =>
+      helper = new DenoHelper(spawnInSession({ ...toolRequest(argv, "pipe", env), stdout: "ignore" })),
     lacks,
     environment,
     variable,
@@ -99,7 +101,7 @@ function exitByUnnamedSignal(error: unknown): Exit {
   return { code: null, signal: `SIG${number}` };
 }
 
-/** Deno would allocate 64 KiB for each chunk, however small, so it is lent a buffer instead. */
+/** Deno would allocate 64 KiB for each chunk, however small, so it is given a buffer to read into. */
 const spareBuffers: ArrayBuffer[] = [];
 
 function sourceOf(stream: ReadableStream<Uint8Array>): ByteSource {

@@ -1,13 +1,13 @@
 import { Buffer } from "node:buffer";
 import type { ByteSink, SpawnedProcess } from "../../core/backend.ts";
+import type { Helper } from "../../containment/os.ts";
 import { ignore } from "../../core/promises.ts";
 import { closeQuietly, fs, orNull } from "../system/builtins.ts";
 import { hasProc } from "./permissions.ts";
 import { writeFile } from "../system/files.ts";
-import type { HelperProcess } from "../runtime.ts";
 
 /** A write to Deno's own stream is lost if the host dies in the same tick as an earlier one. One to a descriptor is not. */
-export class DenoHelper implements HelperProcess {
+export class DenoHelper implements Helper {
   readonly ended: Promise<unknown>;
   /** Settles when what was written has reached the helper, and is `null` once it has. */
   backlog: Promise<void> | null = null;

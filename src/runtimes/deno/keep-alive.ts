@@ -14,12 +14,12 @@ const [startTimer, stopTimer] = [setInterval, clearInterval];
 export function leaveToGuardian(child: DenoChild): () => void {
   child.unref();
   const timer = startTimer(ignore, KEEP_ALIVE_MS);
-  const letGo = (): void => stopTimer(timer);
+  const stopKeepingAlive = (): void => stopTimer(timer);
   const onExit = (): void => {
-    letGo();
+    stopKeepingAlive();
     // Its pipes may still be read.
     orNull(() => child.ref());
   };
   child.status.then(onExit, onExit);
-  return letGo;
+  return stopKeepingAlive;
 }

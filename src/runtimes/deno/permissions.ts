@@ -1,11 +1,11 @@
-import type { Ability } from "../../core/system.ts";
+import type { RuntimePermission } from "../runtime.ts";
 import { hasOwnProc } from "../system/builtins.ts";
 import { deno } from "./api.ts";
 
 /** Deno lets only a host with every permission into /proc. */
 const EVERYTHING = ["read", "write", "env", "run", "net", "sys", "ffi"];
 
-const NEEDS: Readonly<Record<Ability | "user", readonly [flag: string, permissions: readonly string[]]>> = {
+const NEEDS: Readonly<Record<RuntimePermission, readonly [flag: string, permissions: readonly string[]]>> = {
   env: ["--allow-env", ["env"]],
   read: ["--allow-read", ["read"]],
   run: ["--allow-run", ["run"]],
@@ -23,8 +23,8 @@ function isGranted(name: string): boolean {
 }
 
 /** Asking never prompts. */
-export function lacks(ability: Ability | "user"): string | null {
-  const [flag, permissions] = NEEDS[ability];
+export function lacks(permission: RuntimePermission): string | null {
+  const [flag, permissions] = NEEDS[permission];
   return permissions.every(isGranted) ? null : flag;
 }
 

@@ -13,21 +13,21 @@ const SLICE = 64 * 1024;
  * need those ends: merging stderr, and freeing a blocked write. For them the pipes are made for a shell that only waits,
  * and its ends are taken through /proc and given to the child.
  */
-export function spawnWithLentPipes(request: SpawnRequest, spawn: Spawn, spawnNative: Spawn): SpawnedProcess {
+export function spawnWithHeldPipes(request: SpawnRequest, spawn: Spawn, spawnNative: Spawn): SpawnedProcess {
   const merges = request.stderr === "stdout";
   const mayBlock = request.stdin === "pipe" && (request.inputBytes ?? Infinity) > PAGE;
   const waiting = { ...toolRequest(["/bin/sh", "-c", "read -r _"], "pipe"), detached: false };
-  const lender = merges || mayBlock
+  const holder = merges || mayBlock
     ? orNull(() => spawnNative({ ...waiting, stdout: merges ? "pipe" : "ignore" }))
     : null;
-  if (!lender) return spawn(request);
+  if (!holder) return spawn(request);
 
   const take = (fd: number, flags: number): number | null =>
-    orNull(() => fs.openSync(`/proc/${lender.pid}/fd/${fd}`, flags));
+    orNull(() => fs.openSync(`/proc/${holder.pid}/fd/${fd}`, flags));
   const output = merges ? take(1, fs.constants.O_WRONLY) : null;
   const slot = mayBlock ? take(0, O_PATH) : null;
   const input = slot === null ? null : take(0, fs.constants.O_RDONLY);
-  lender.kill("SIGKILL");
+  holder.kill("SIGKILL");
   let child: SpawnedProcess | undefined;
   try {
     child = spawn({
@@ -37,19 +37,19 @@ export function spawnWithLentPipes(request: SpawnRequest, spawn: Spawn, spawnNat
     });
     return {
       ...child,
-      ...input !== null && { stdin: freeable(lender, slot as number) },
-      ...output !== null && { stdout: lender.stdout },
+      ...input !== null && { stdin: freeable(holder, slot as number) },
+      ...output !== null && { stdout: holder.stdout },
     };
   } finally {
     for (const fd of [input, output, child && input !== null ? null : slot]) if (fd !== null) closeQuietly(fd);
-    if (!child || input === null) lender.stdin?.abort();
-    if (!child || output === null) void lender.stdout?.cancel();
+    if (!child || input === null) holder.stdin?.abort();
+    if (!child || output === null) void holder.stdout?.cancel();
   }
 }
 
 /** Deno cannot cancel a write, which keeps the host alive while any process holds the pipe unread. Reading it frees it. */
-function freeable(lender: SpawnedProcess, slot: number): ByteSink {
-  const sink = lender.stdin as ByteSink;
+function freeable(holder: SpawnedProcess, slot: number): ByteSink {
+  const sink = holder.stdin as ByteSink;
   let isWriting = false;
   let isClosed = false;
   const close = (): void => {
@@ -60,8 +60,8 @@ function freeable(lender: SpawnedProcess, slot: number): ByteSink {
   };
   return {
     async write(chunk: Uint8Array): Promise<void> {
-      // Until it is gone, the lender could read what is meant for the child.
-      await lender.exited;
+      // Until it is gone, the holder could read what is meant for the child.
+      await holder.exited;
       for (let at = 0; at < chunk.length && !isClosed; at += SLICE) {
         isWriting = true;
         await sink.write(chunk.subarray(at, at + SLICE)).finally(() => isWriting = false);

@@ -1,6 +1,7 @@
 import type { ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
 import type { ByteSource, Environment, Exit, SpawnedProcess, SpawnRequest } from "../../core/backend.ts";
+import type { Helper } from "../../containment/os.ts";
 import { codeOf } from "../../core/fault.ts";
 import { defer, ignore } from "../../core/promises.ts";
 import { closeQuietly, fs } from "../system/builtins.ts";
@@ -8,27 +9,25 @@ import { withSpawnHelper } from "./large-host.ts";
 import { writeFile } from "../system/files.ts";
 import { readBuffer } from "../pipes/late-reader.ts";
 import { sinkOf, sourceOf, writeToOwnPipe } from "../pipes/node-streams.ts";
-import { PipeSlots } from "../pipes/pipe-supply.ts";
+import { PipeSupply } from "../pipes/pipe-supply.ts";
 import { withRealPipes } from "../pipes/real-pipes.ts";
-import { type HelperProcess, type Runtime, stdioOf } from "../runtime.ts";
+import { type Runtime, type Spawn, stdioOf } from "../runtime.ts";
 
 export function nodeRuntime(isOwnWorker: boolean): Runtime {
-  const slots = new PipeSlots(spawnNative);
-  const withPipes = withRealPipes(withSpawnHelper(spawnNative), slots, readFrom);
-  // A user's worker thread closes at its end each descriptor that `fs` opened and did not close. A socket closes ours
-  // behind its back, so by then the number could be any other file's. There, native pipes serve. Our own worker
-  // does no such closing, unless it inherits that from the thread that it serves.
+  const withPipes = withRealPipes(withSpawnHelper(spawnNative), new PipeSupply(spawnNative), readFrom);
+  // When a user's worker thread ends, Node closes every descriptor that `fs` opened there and did not close. Ours are
+  // closed by sockets, so that number could be another file's by then. Such threads get Node's own pipes.
   const mayUseDescriptors = (): boolean => {
     const { isMainThread, workerData } = process.getBuiltinModule("node:worker_threads");
     return isMainThread || (isOwnWorker && workerData.servesMainThread);
   };
-  const spawn: Runtime["spawnNative"] = (request) =>
+  const spawn: Spawn = (request) =>
     ![request.stdin, request.stdout, request.stderr].includes("pipe") || mayUseDescriptors()
       ? withPipes.spawn(request)
       : spawnNative(request);
   const write = (fd: number, bytes: Uint8Array): Promise<void> =>
     (fd <= 2 && mayUseDescriptors() && writeToOwnPipe(fd, bytes)) || writeFile(fd, bytes);
-  return { backend: { ...withPipes, spawn }, spawnNative, spawnHelper, environment, writeFile: write };
+  return { backend: { ...withPipes, spawn }, spawnNative, startHelper, environment, writeFile: write };
 }
 
 function spawnNative(request: SpawnRequest): SpawnedProcess | Promise<SpawnedProcess> {
@@ -63,7 +62,7 @@ function ensureDescriptors(pipes: number): void {
   if (pipes === 0 || process.platform === "win32") return;
   const probes: number[] = [];
   try {
-    // A pair for each pipe, and one for the news of the exec.
+    // A pair for each pipe, and one through which the child reports a failed exec.
     while (probes.length < 2 * (pipes + 1)) probes.push(fs.openSync("/dev/null", "r"));
   } catch (error) {
     if (codeOf(error) === "EMFILE") throw error;
@@ -77,19 +76,10 @@ function exitOf(child: ChildProcess): Promise<Exit> {
   return new Promise((resolve) => child.on("error", ignore).on("exit", (code, signal) => resolve({ code, signal })));
 }
 
-function spawnHelper(
-  [file = "", ...args]: readonly string[],
-  env: Environment,
-  stdout: "ignore" | { readonly fd: number },
-): HelperProcess {
+function startHelper([file = "", ...args]: readonly string[], env: Environment): Helper {
   const { spawn } = process.getBuiltinModule("node:child_process");
   ensureDescriptors(1);
-  const child = spawn(file, args, {
-    cwd: "/",
-    env,
-    stdio: ["pipe", stdout === "ignore" ? stdout : stdout.fd, "ignore"],
-    detached: true,
-  });
+  const child = spawn(file, args, { cwd: "/", env, stdio: ["pipe", "ignore", "ignore"], detached: true });
   const ended = exitOf(child);
   if (child.pid === undefined) throw new Error(`Could not start ${file}`);
   child.unref();

@@ -3,7 +3,7 @@ import { MARKER } from "../../core/plan/environment.ts";
 import { fs, hasOwnProc, orNull } from "../system/builtins.ts";
 import { clock } from "../system/clock.ts";
 import { readText } from "../system/files.ts";
-import type { Runtime } from "../runtime.ts";
+import type { Spawn } from "../runtime.ts";
 import { SpawnHelper } from "./spawn-helper.ts";
 
 /** `always` or `never`. By default the helper is used once direct spawns are seen to be slow. */
@@ -20,7 +20,7 @@ const INHERITED_TRAITS = /^(Uid|Gid|Groups|Cap\w+|NoNewPrivs|Seccomp|Cpus_allowe
  * Node forks to spawn, and that blocks the host for longer the more memory it holds. So a large host has a small
  * helper process spawn for it, whenever the child could not tell the difference.
  */
-export function withSpawnHelper(spawnDirectly: Runtime["spawnNative"]): Runtime["spawnNative"] {
+export function withSpawnHelper(spawnDirectly: Spawn): Spawn {
   let mode: string | undefined;
   let helper: SpawnHelper | null = null;
   /** What the helper's children inherit, once it is ready. */
@@ -28,13 +28,13 @@ export function withSpawnHelper(spawnDirectly: Runtime["spawnNative"]): Runtime[
   let helpersStarted = 0;
   let slowInARow = 0;
 
-  function engage(): void {
+  function startHelper(): void {
     if (helpersStarted++ >= MOST_HELPERS || !isPlainNode() || !hasOwnProc()) return;
     const started = helper = orNull(() => new SpawnHelper());
     void started?.ready.then((isReady) => helperTraits = isReady && started.pid ? traitsOf(started.pid).traits : null);
   }
 
-  function dismiss(): void {
+  function retireHelper(): void {
     helper?.retire();
     helper = helperTraits = null;
   }
@@ -43,15 +43,15 @@ export function withSpawnHelper(spawnDirectly: Runtime["spawnNative"]): Runtime[
     const startedAt = clock.now();
     const child = spawnDirectly(request);
     slowInARow = clock.now() - startedAt > SLOW_MS ? slowInARow + 1 : 0;
-    if (!helper && slowInARow >= SLOW_IN_A_ROW && isLargeHost()) engage();
+    if (!helper && slowInARow >= SLOW_IN_A_ROW && isLargeHost()) startHelper();
     return child;
   }
 
   function spawnIfReady(request: SpawnRequest): SpawnedProcess | Promise<SpawnedProcess> {
-    if (helper?.isGone) dismiss();
+    if (helper?.isGone) retireHelper();
     if (!helper || helperTraits === null) return spawnAndTime(request);
     const { traits, umask } = traitsOf(process.pid);
-    if (traits !== helperTraits || Number.isNaN(umask)) dismiss();
+    if (traits !== helperTraits || Number.isNaN(umask)) retireHelper();
     const stdio = helper && descriptorsOf(request);
     return stdio
       ? helper.spawn(request, stdio, umask).then((child) => child ?? spawnDirectly(request))
@@ -63,8 +63,8 @@ export function withSpawnHelper(spawnDirectly: Runtime["spawnNative"]): Runtime[
     // Should the helper die during a spawn, only the marker could find what it started.
     if (mode === "never" || !request.detached || !(MARKER in request.env)) return spawnDirectly(request);
     if (mode !== "always") return spawnIfReady(request);
-    if (helper?.isGone) dismiss();
-    if (!helper) engage();
+    if (helper?.isGone) retireHelper();
+    if (!helper) startHelper();
     const starting = helperTraits === null ? helper : null;
     if (!starting) return spawnIfReady(request);
     starting.hold(1);

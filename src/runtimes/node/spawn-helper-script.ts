@@ -3,8 +3,7 @@
  * with lines of `[id, event, ...details]`. It opens the host's pipes through /proc, and has the host's own standard
  * streams as descriptors 3 to 5. It announces each spawn first, so the host knows which commands cannot have run.
  */
-export const SPAWN_HELPER_SCRIPT = `/* runleash-spawn-helper */
-const { spawn } = require("node:child_process");
+export const SPAWN_HELPER_SCRIPT = `const { spawn } = require("node:child_process");
 const fs = require("node:fs");
 const host = process.ppid;
 const children = new Map();
@@ -51,6 +50,17 @@ process.stdin.setEncoding("utf8").on("end", () => process.exit()).on("data", (te
     else launch(request);
   }
 });
-for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => {});
+// A child that signals its parent means the host. But a signal that also kills the canary went to every process, as
+// from systemd, and the host must not get it twice.
+const startCanary = () => spawn("/bin/sh", ["-c", "read _"], { stdio: ["pipe", "ignore", "ignore"] }).on("error", () => {});
+let canary = startCanary();
+for (const name of "HUP INT QUIT TERM USR1 USR2 ALRM VTALRM PROF IO PWR WINCH URG TSTP CONT ABRT".split(" ")) {
+  process.on("SIG" + name, () => setTimeout(() => {
+    if (canary.signalCode) canary = startCanary();
+    else if (process.ppid === host) process.kill(host, "SIG" + name);
+  }, /HUP|INT|QUIT|TERM/.test(name) ? 50 : 0));
+}
+// Keeps it out of the way of "pkill node".
+process.title = "runleash-spawn-helper";
 tell(0, "ready");
 `;

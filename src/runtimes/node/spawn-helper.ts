@@ -11,7 +11,7 @@ type Message =
   | [id: number, event: "failed", code: string, message: string]
   | [id: number, event: "exited", code: number | null, signal: Signal | null];
 
-interface Order {
+interface PendingSpawn {
   /** Resolves with `null` when the command has certainly not run. */
   readonly started: Deferred<SpawnedProcess | null>;
   readonly exited: Deferred<Exit>;
@@ -25,11 +25,11 @@ const FLAGS = ["--max-semi-space-size=1", "--input-type=commonjs"];
 /** The host's side of one spawn helper process. It keeps the host alive only while it has a child to report on. */
 export class SpawnHelper {
   readonly pid: number | undefined;
-  /** Resolves when it takes orders, or with `false` if it dies first. */
+  /** Resolves when it takes requests, or with `false` if it dies first. */
   readonly ready: Promise<boolean>;
   isGone = false;
   readonly #process: ChildProcess;
-  readonly #orders: Map<number, Order> = new Map();
+  readonly #spawns: Map<number, PendingSpawn> = new Map();
   #lastId = 0;
   #holds = 0;
   #isRetired = false;
@@ -72,11 +72,11 @@ export class SpawnHelper {
     umask: number,
   ): Promise<SpawnedProcess | null> {
     const id = ++this.#lastId;
-    const order: Order = { started: defer(), exited: defer(), stage: "sent", holdsHost: true };
-    this.#orders.set(id, order);
+    const pending: PendingSpawn = { started: defer(), exited: defer(), stage: "sent", holdsHost: true };
+    this.#spawns.set(id, pending);
     this.hold(1);
     this.#send({ id, file, args, cwd, env, umask, stdio });
-    return order.started.promise;
+    return pending.started.promise;
   }
 
   /** Counts the reasons to keep the host alive for an answer. */
@@ -89,7 +89,7 @@ export class SpawnHelper {
   /** Lets it end once its children have. */
   retire(): void {
     this.#isRetired = true;
-    if (this.#orders.size === 0) this.#process.stdin?.destroy();
+    if (this.#spawns.size === 0) this.#process.stdin?.destroy();
   }
 
   #send(request: object): void {
@@ -98,48 +98,48 @@ export class SpawnHelper {
 
   #receive(message: Message): void {
     const [id] = message;
-    const order = this.#orders.get(id);
-    if (!order) return;
+    const pending = this.#spawns.get(id);
+    if (!pending) return;
     switch (message[1]) {
       case "spawning":
-        order.stage = "spawning";
+        pending.stage = "spawning";
         return;
       case "started":
-        order.stage = "running";
-        return order.started.resolve({
+        pending.stage = "running";
+        return pending.started.resolve({
           pid: message[2],
-          exited: order.exited.promise,
+          exited: pending.exited.promise,
           // Only its parent can be sure that the pid is still the child's.
           kill: (signal) => this.#send({ id, signal }),
-          unref: () => this.#letGo(order),
+          unref: () => this.#releaseHost(pending),
         });
       case "failed":
-        order.started.reject(systemError(message[2], message[3]));
+        pending.started.reject(systemError(message[2], message[3]));
         break;
       case "exited":
-        order.exited.resolve({ code: message[2], signal: message[3] });
+        pending.exited.resolve({ code: message[2], signal: message[3] });
         break;
       default:
-        order.started.resolve(null);
+        pending.started.resolve(null);
     }
-    this.#orders.delete(id);
-    this.#letGo(order);
+    this.#spawns.delete(id);
+    this.#releaseHost(pending);
     if (this.#isRetired) this.retire();
   }
 
-  #letGo(order: Order): void {
-    if (order.holdsHost) this.hold(-1);
-    order.holdsHost = false;
+  #releaseHost(pending: PendingSpawn): void {
+    if (pending.holdsHost) this.hold(-1);
+    pending.holdsHost = false;
   }
 
   #end(): void {
     this.isGone = true;
     this.#process.stdin?.destroy();
     const lost = systemError("ELOST", "the helper process that started it has died");
-    for (const { stage, started, exited } of this.#orders.values()) {
+    for (const { stage, started, exited } of this.#spawns.values()) {
       if (stage === "sent") started.resolve(null);
       else (stage === "spawning" ? started : exited).reject(lost);
     }
-    this.#orders.clear();
+    this.#spawns.clear();
   }
 }

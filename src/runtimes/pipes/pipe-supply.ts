@@ -2,11 +2,12 @@ import { codeOf } from "../../core/fault.ts";
 import { defer, type Deferred } from "../../core/promises.ts";
 import { toSource } from "../../core/stdio/sources.ts";
 import { closeQuietly, fs, hasOwnProc, O_PATH, soon } from "../system/builtins.ts";
-import { type Runtime, toolRequest } from "../runtime.ts";
+import { type Spawn, toolRequest } from "../runtime.ts";
 
 /** All that a POSIX shell can name. Others that the shell has are inherited, and not ours to touch. */
 const DESCRIPTORS = [3, 4, 5, 6, 7, 8, 9];
-const MOST_SPARE = 63;
+const LARGEST_BATCH = 63;
+const LOW_WATER = 16;
 const MOST_FAILURES = 3;
 const NEWLINE = Uint8Array.of(10);
 
@@ -15,33 +16,31 @@ const SCRIPT = `while exec ${DESCRIPTORS.map((fd) => `${fd}<<E`).join(" ")}\n${"
   "do echo; read -r more || exit 0; done";
 
 /**
- * Real pipes, which no runtime can make. A slot is a descriptor that names a pipe with no end open. Opening it again
- * through /proc gives an end, and when all ends are closed the pipe is empty and the slot can be used again.
+ * Real pipes, which no runtime can make. A slot is a descriptor that names a new pipe with no end open, and opening it
+ * through /proc gives an end. Each is used once: a child can change a pipe's mode, or keep an end of it.
  */
-export class PipeSlots {
-  readonly #spawn: Runtime["spawnNative"];
+export class PipeSupply {
+  readonly #spawn: Spawn;
   readonly #spare: number[] = [];
   readonly #waiting: { readonly count: number; readonly slots: Deferred<number[] | null> }[] = [];
+  #isRefilling = false;
   #failuresInARow = 0;
-  #rounds = 1;
+  #batch = DESCRIPTORS.length;
 
-  constructor(spawn: Runtime["spawnNative"]) {
+  constructor(spawn: Spawn) {
     this.#spawn = spawn;
   }
 
-  /** That many slots, or `null` when there are none to be had. */
+  /** That many slots, for the caller to close, or `null` when there are none to be had. */
   take(count: number): number[] | null | Promise<number[] | null> {
     if (this.#failuresInARow >= MOST_FAILURES || !hasOwnProc()) return null;
-    if (this.#spare.length >= count) return this.#spare.splice(-count);
+    const isShort = this.#spare.length < count;
+    // A busy host is given more before it runs out.
+    if (isShort || (this.#batch === LARGEST_BATCH && this.#spare.length < LOW_WATER)) void this.#refill();
+    if (!isShort) return this.#spare.splice(-count);
     const slots = defer<number[] | null>();
-    if (this.#waiting.push({ count, slots }) === 1) void this.#refill();
+    this.#waiting.push({ count, slots });
     return slots.promise;
-  }
-
-  /** Only for a slot whose pipe has been read to its end. Any other may have an end open in some process. */
-  giveBack(slot: number): void {
-    if (this.#spare.length < MOST_SPARE) this.#spare.push(slot);
-    else closeQuietly(slot);
   }
 
   /** A pipe to join two children. */
@@ -57,6 +56,8 @@ export class PipeSlots {
   }
 
   async #refill(): Promise<void> {
+    if (this.#isRefilling) return;
+    this.#isRefilling = true;
     const made: number[] = [];
     try {
       await this.#make(made);
@@ -66,26 +67,24 @@ export class PipeSlots {
       // A shortage passes. A missing shell or /proc does not.
       if (!/^E(MFILE|NFILE|AGAIN|NOMEM)$/.test(codeOf(error) ?? "")) this.#failuresInARow++;
     }
-    const hasFailed = made.length === 0;
+    this.#isRefilling = false;
+    this.#batch = made.length > 0 ? Math.min(this.#batch * 2, LARGEST_BATCH) : DESCRIPTORS.length;
     this.#spare.push(...made);
     for (const waiter of this.#waiting.splice(0)) {
-      const slots = hasFailed ? null : this.take(waiter.count);
-      void Promise.resolve(slots).then(waiter.slots.resolve);
+      void Promise.resolve(made.length > 0 ? this.take(waiter.count) : null).then(waiter.slots.resolve);
     }
   }
 
   async #make(made: number[]): Promise<void> {
     const shell = await this.#spawn({ ...toolRequest(["/bin/sh", "-c", SCRIPT], "pipe"), detached: false });
     const output = shell.stdout && toSource(shell.stdout, soon);
-    // Input and pipelines use slots up, so a host that keeps coming back is given more each time.
-    const least = DESCRIPTORS.length * this.#rounds;
-    this.#rounds = Math.min(this.#rounds * 2, MOST_SPARE / DESCRIPTORS.length);
     const done = defer();
     const onRound = (): void => {
       for (const fd of DESCRIPTORS) made.push(fs.openSync(`/proc/${shell.pid}/fd/${fd}`, O_PATH));
       if (!fs.fstatSync(made[0] as number).isFIFO()) throw new Error("This shell's here-documents are files");
-      if (made.length >= Math.max(least, this.#waiting.reduce((sum, { count }) => sum + count, 0))) done.resolve();
-      else shell.stdin?.write(NEWLINE).catch(done.reject);
+      if (made.length >= Math.max(this.#batch, this.#waiting.reduce((sum, { count }) => sum + count, 0))) {
+        done.resolve();
+      } else shell.stdin?.write(NEWLINE).catch(done.reject);
     };
     const ended = (): void => done.reject(new Error("The shell ended early"));
     output?.pump(() => Promise.resolve().then(onRound).catch(done.reject)).then(ended, done.reject);

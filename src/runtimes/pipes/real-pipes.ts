@@ -1,15 +1,14 @@
 import type { ByteSource, SpawnBackend, SpawnedProcess, SpawnRequest } from "../../core/backend.ts";
-import { closeQuietly, fs } from "../system/builtins.ts";
+import { closeQuietly, fs, orNull } from "../system/builtins.ts";
 import { lateReader } from "./late-reader.ts";
 import { descriptorSink } from "./node-streams.ts";
-import { openEnds, type PipeSlots } from "./pipe-supply.ts";
-import type { Runtime } from "../runtime.ts";
+import { openEnds, type PipeSupply } from "./pipe-supply.ts";
+import type { Spawn } from "../runtime.ts";
 
 const STDIO = ["stdin", "stdout", "stderr"] as const;
 
 interface Pipe {
   readonly name: typeof STDIO[number];
-  readonly slot: number;
   readonly hostEnd: number;
   readonly childEnd: number;
 }
@@ -19,36 +18,16 @@ interface Pipe {
  * true order and SIGPIPE works. `readFrom` takes over a descriptor, and closes it when it is done.
  */
 export function withRealPipes(
-  spawn: Runtime["spawnNative"],
-  slots: PipeSlots,
+  spawn: Spawn,
+  supply: PipeSupply,
   readFrom: (fd: number) => ByteSource,
 ): SpawnBackend {
-  function sourceOf({ slot, hostEnd }: Pipe, { exited }: SpawnedProcess): ByteSource {
-    const source = lateReader(hostEnd, exited, readFrom);
-    let isCancelled = false;
-    return {
-      pump: (accept) =>
-        source.pump(accept).then(() => isCancelled ? closeQuietly(slot) : slots.giveBack(slot), (error: unknown) => {
-          closeQuietly(slot);
-          throw error;
-        }),
-      cancel(): void {
-        isCancelled = true;
-        source.cancel();
-      },
-    };
-  }
-
   function attach(child: SpawnedProcess, pipes: readonly Pipe[]): SpawnedProcess {
     const attached: { -readonly [Key in keyof SpawnedProcess]: SpawnedProcess[Key] } = { ...child };
-    for (const pipe of pipes) {
-      closeQuietly(pipe.childEnd);
-      if (pipe.name !== "stdin") attached[pipe.name] = sourceOf(pipe, child);
-      else {
-        // Nothing tells when the last reader of an input has gone, so its slot is not used again.
-        closeQuietly(pipe.slot);
-        attached.stdin = descriptorSink(pipe.hostEnd);
-      }
+    for (const { name, hostEnd, childEnd } of pipes) {
+      closeQuietly(childEnd);
+      if (name === "stdin") attached.stdin = descriptorSink(hostEnd);
+      else attached[name] = lateReader(hostEnd, child.exited, readFrom);
     }
     return attached;
   }
@@ -56,19 +35,17 @@ export function withRealPipes(
   function spawnThrough(
     request: SpawnRequest,
     names: readonly Pipe["name"][],
-    taken: number[] | null,
-  ): ReturnType<typeof spawn> {
-    if (!taken) return spawn(request);
-    const pipes: Pipe[] = [];
-    const closeAll = (): void =>
-      [...taken, ...pipes.flatMap((pipe) => [pipe.hostEnd, pipe.childEnd])].forEach(closeQuietly);
+    slots: number[] | null,
+  ): ReturnType<Spawn> {
+    if (!slots) return spawn(request);
+    const pipes = names.flatMap((name, index) => orNull(() => open(name, slots[index] as number)) ?? []);
+    slots.forEach(closeQuietly);
+    const closeAll = (): void => pipes.flatMap((pipe) => [pipe.hostEnd, pipe.childEnd]).forEach(closeQuietly);
     const undo = (error: unknown): never => {
       closeAll();
       throw error;
     };
-    try {
-      for (const [index, name] of names.entries()) pipes.push(open(name, taken[index] as number));
-    } catch {
+    if (pipes.length < names.length) {
       // The host is out of descriptors, or has changed its user or lost /proc since the slots were made.
       closeAll();
       return spawn(request);
@@ -86,10 +63,10 @@ export function withRealPipes(
 
   return {
     local: true,
-    openPipe: () => slots.openPipe(),
-    spawn(request: SpawnRequest): ReturnType<typeof spawn> {
+    openPipe: () => supply.openPipe(),
+    spawn(request: SpawnRequest): ReturnType<Spawn> {
       const names = STDIO.filter((name) => request[name] === "pipe");
-      const taken = names.length > 0 ? slots.take(names.length) : null;
+      const taken = names.length > 0 ? supply.take(names.length) : null;
       return taken instanceof Promise
         ? taken.then((late) => spawnThrough(request, names, late))
         : spawnThrough(request, names, taken);
@@ -102,5 +79,5 @@ function open(name: Pipe["name"], slot: number): Pipe {
   const { O_RDONLY, O_WRONLY, O_NONBLOCK } = fs.constants;
   const isInput = name === "stdin";
   const [read, write] = openEnds(slot, O_RDONLY | (isInput ? 0 : O_NONBLOCK), O_WRONLY | (isInput ? O_NONBLOCK : 0));
-  return { name, slot, hostEnd: isInput ? write : read, childEnd: isInput ? read : write };
+  return { name, hostEnd: isInput ? write : read, childEnd: isInput ? read : write };
 }

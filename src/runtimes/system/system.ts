@@ -1,28 +1,31 @@
+import { createProcessTrees } from "../../containment/containment.ts";
+import type { OperatingSystem } from "../../containment/os.ts";
 import type { Environment } from "../../core/backend.ts";
 import { StreamDecoder } from "../../core/output/characters.ts";
 import { Child } from "../../core/child.ts";
 import { toSource } from "../../core/stdio/sources.ts";
 import { within } from "../../core/timer.ts";
-import type { Ability, Mailbox, System } from "../../core/system.ts";
+import type { Host, System, WorkerPort } from "../../core/system.ts";
 import { ignore } from "../../core/promises.ts";
 import { closeQuietly, fs, hasOwnProc, orNull, soon } from "./builtins.ts";
 import { clock } from "./clock.ts";
 import { inspect, openFile, readText, writeFile } from "./files.ts";
-import { startHelper } from "../notice-board.ts";
-import { type Runtime, toolRequest } from "../runtime.ts";
+import { type Runtime, type RuntimePermission, toolRequest } from "../runtime.ts";
 import { kill, onSignals, signalNumber } from "./signals.ts";
-import { exchange } from "../sockets.ts";
 
-const LONGEST_ANSWER_MS = 10_000;
+const TOOL_TIMEOUT_MS = 10_000;
 
-/** The machine, over the built-ins that all three runtimes share. */
-export function createSystem(runtime: Runtime, startWorker: (system: System) => Mailbox): System {
-  const lacks = (ability: Ability | "user"): string | null => runtime.lacks?.(ability) ?? null;
+/** The machine, over the built-ins that all three runtimes share. Making it starts nothing, and needs no permission. */
+export function createHost(
+  runtime: Runtime,
+  startWorker: (system: System) => WorkerPort,
+): Host & { readonly system: OperatingSystem } {
+  const lacks = (permission: RuntimePermission): string | null => runtime.lacks?.(permission) ?? null;
   /** Looking where the host may not would raise a permission prompt. */
   const look = <T>(path: string, body: () => T): T | null =>
     lacks(path.startsWith("/proc") ? "proc" : "read") ? null : orNull(body);
   const mayAsk = (): boolean => !lacks("user");
-  const system: System = {
+  const system: OperatingSystem = {
     platform: process.platform,
     pid: process.pid,
     clock,
@@ -44,24 +47,23 @@ export function createSystem(runtime: Runtime, startWorker: (system: System) => 
     kill,
     signalNumber,
     onSignals,
-    startHelper: (argv, env) => lacks("run") ? null : orNull(() => startHelper(argv, env, runtime)),
-    ask: (argv) => lacks("run") ? Promise.resolve(null) : ask(argv, runtime, system).catch(() => null),
+    startHelper: (argv, env) => lacks("run") ? null : orNull(() => runtime.startHelper(argv, env)),
+    runTool: (argv) => lacks("run") ? Promise.resolve(null) : runTool(argv, runtime, system).catch(() => null),
     startWorker: () => startWorker(system),
-    exchange,
   };
-  return system;
+  return { system, trees: createProcessTrees(system), backend: runtime.backend, clock };
 }
 
-async function ask(argv: readonly string[], runtime: Runtime, system: System): Promise<string | null> {
+async function runTool(argv: readonly string[], runtime: Runtime, system: System): Promise<string | null> {
   const systemRoot = system.platform === "win32" && system.variable("SystemRoot");
   const env: Environment = systemRoot ? { SystemRoot: systemRoot } : { LC_ALL: "C", TZ: "UTC" };
   const tool = await runtime.spawnNative(toolRequest(argv, "ignore", env));
-  const child = new Child(tool, ignore);
+  const child = new Child(tool);
   const source = tool.stdout && toSource(tool.stdout, soon);
   const decoder = new StreamDecoder("utf-8");
   let answer = "";
   const read = source?.pump((chunk) => void (answer += decoder.write(chunk))).catch(ignore);
-  if (await within(clock, LONGEST_ANSWER_MS, Promise.all([read, child.ended]))) {
+  if (await within(clock, TOOL_TIMEOUT_MS, Promise.all([read, child.ended]))) {
     return child.exit?.code === 0 ? answer : null;
   }
   child.kill("SIGKILL");

@@ -1,13 +1,12 @@
 import type { Reply, Request } from "../../core/calls/blocking/worker-protocol.ts";
 import { serve } from "../../core/calls/blocking/worker-service.ts";
 import { detectRuntime } from "../detect.ts";
-import { createSystem } from "../system/system.ts";
+import { createHost } from "../system/system.ts";
 
 /** The entry of the worker thread. Gives the handler of the blocked thread's requests. */
 export function start(send: (reply: Reply, transfer?: ArrayBuffer[]) => void): (request: Request) => void {
-  const runtime = detectRuntime(true);
-  const system = createSystem(runtime, () => {
+  const host = createHost(detectRuntime(true), () => {
     throw new Error("The worker makes no blocking calls");
   });
-  return serve({ system, backend: runtime.backend, clock: system.clock }, send);
+  return serve(host, send);
 }

@@ -1,26 +1,26 @@
 import type { StreamName } from "../../backend.ts";
 import { type Interruption, STOPPED } from "../../fault.ts";
 import type { Batch } from "../../output/readers/feed.ts";
-import { lineBatches, type LineSource, type SourcedLine, streamsOf } from "../../output/lines/line-batches.ts";
-import type { Observer } from "../../output/observer.ts";
-import { Watchers } from "../../output/monitors/monitors.ts";
+import type { SourcedLine } from "../../output/lines/line-batches.ts";
+import type { Observer, Observers } from "../../output/observer.ts";
+import { Monitors } from "../../output/monitors/monitors.ts";
 import { Report } from "../../report/report.ts";
 import type { AnyResult } from "../../report/result.ts";
 import type { Outcome } from "../../supervise/outcome.ts";
-import { type Kept, STREAMS } from "../../stdio/streams.ts";
-import { type Call, check, clearForLaunch, type Context, planCall } from "../job.ts";
-import { LAST_LINES_MS, planLines, wasCutShort } from "../lines.ts";
+import { type Captured, STREAMS } from "../../stdio/streams.ts";
+import { type Call, check, checkStopped, type Context, planCall, prepareLaunch } from "../call.ts";
+import { LAST_LINES_MS, lineObservers, type LinesCall, planLines, wasCutShort } from "../lines.ts";
 import { type Inbox, WorkerClient } from "./worker-client.ts";
 import type { RunEvent } from "./worker-protocol.ts";
 
-export function runSync(context: Context, face: "run" | "text", command: unknown, options: unknown): AnyResult {
-  const call = servable(context, planCall(context, face, command, options));
-  const job = new BlockingJob(call);
-  job.start();
-  return check(job.finish(), call).result;
+export function runSync(context: Context, kind: "run" | "text", command: unknown, options: unknown): AnyResult {
+  const call = refuseUnsupported(context, planCall(context, kind, command, options));
+  const run = new BlockingRun(call);
+  run.start();
+  return check(run.finish(), call).result;
 }
 
-function servable<Planned extends Call>({ isCustom }: Context, call: Planned): Planned {
+function refuseUnsupported<Planned extends Call>({ isCustom }: Context, call: Planned): Planned {
   const { signal, hostSignals, input } = call.settings;
   const what = isCustom
     ? "a custom backend or clock"
@@ -34,12 +34,12 @@ function servable<Planned extends Call>({ isCustom }: Context, call: Planned): P
 }
 
 /** A run that the worker supervises, while this thread runs its callbacks. */
-class BlockingJob {
-  readonly observers: Record<StreamName, Observer[]>;
+class BlockingRun {
   report: Report | undefined;
   readonly #call: Call;
   readonly #client: WorkerClient;
-  readonly #watchers: Watchers;
+  readonly #monitors: Monitors;
+  #observers: Record<StreamName, readonly Observer[]> = { stdout: [], stderr: [] };
   #inbox: Inbox = { id: 0, events: [] };
   /** It stays on this thread, since its cause may be anything that a tracer threw. */
   #refusal: Interruption | null = null;
@@ -48,19 +48,19 @@ class BlockingJob {
   constructor(call: Call) {
     this.#call = call;
     this.#client = WorkerClient.of(call.host.system);
-    this.#watchers = new Watchers(call.plan, call.settings, (reason) => this.interrupt(reason), true);
-    this.observers = { stdout: [...this.#watchers.stdout], stderr: [...this.#watchers.stderr] };
+    this.#monitors = new Monitors(call.plan, call.settings, (reason) => this.interrupt(reason), true);
   }
 
-  start(): void {
-    const launch = clearForLaunch(this.#call);
+  start(others?: Observers): void {
+    this.#observers = { ...this.#monitors.observersWith(others) };
+    const launch = prepareLaunch(this.#call);
     if ("status" in launch) this.#refusal = launch;
-    this.#inbox = this.#client.place({
+    this.#inbox = this.#client.submit({
       plan: this.#call.plan,
       launch: "status" in launch ? STOPPED : launch,
       input: this.#call.settings.input as Uint8Array | undefined,
-      observed: STREAMS.filter((stream) => this.observers[stream].length > 0),
-      periods: this.#watchers.ticks.map(({ period }) => period),
+      observed: STREAMS.filter((stream) => this.#observers[stream].length > 0),
+      periods: this.#monitors.ticks.map(({ period }) => period),
     });
   }
 
@@ -87,17 +87,22 @@ class BlockingJob {
   #handle(event: RunEvent): void {
     switch (event.type) {
       case "started":
-        return this.#watchers.started(event.pid);
+        return this.#monitors.started(event.pid);
       case "tick":
-        return this.#inbox.outcome ? undefined : this.#watchers.ticks[event.index]?.tick();
+        return this.#inbox.outcome ? undefined : this.#monitors.ticks[event.index]?.tick();
       case "chunk":
-        if (this.isTooLate()) return this.observers[event.stream].splice(0).forEach((each) => each.abandon?.());
-        return this.observers[event.stream].forEach((each) => each.write(event.bytes, event.timeMs));
+        if (this.isTooLate()) return this.#abandon(event.stream);
+        return this.#observers[event.stream].forEach((each) => each.write(event.bytes, event.timeMs));
       case "end":
-        return this.observers[event.stream].forEach((each) => each.end(event.reason, event.timeMs));
+        return this.#observers[event.stream].forEach((each) => each.end(event.reason, event.timeMs));
       case "done":
         return this.#conclude(event.outcome);
     }
+  }
+
+  #abandon(stream: StreamName): void {
+    for (const observer of this.#observers[stream]) observer.abandon?.();
+    this.#observers[stream] = [];
   }
 
   finish(): Report {
@@ -105,49 +110,48 @@ class BlockingJob {
     return this.report;
   }
 
-  #conclude(sent: Outcome<Kept>): void {
+  #conclude(sent: Outcome<Captured>): void {
     const outcome = { ...sent, stdout: () => sent.stdout, stderr: () => sent.stderr };
     const interruption = this.#refusal ?? outcome.interruption;
-    const report = this.report = new Report(this.#call.plan, { ...outcome, interruption }, this.#watchers.failures);
-    void this.#watchers.ended(() => report.result);
+    const report = this.report = new Report(this.#call.plan, { ...outcome, interruption }, this.#monitors.failures);
+    void this.#monitors.ended(() => report.result);
   }
 }
 
 /** The lines of a run, which starts when the loop does. */
 export class LinesSync implements IterableIterator<string | SourcedLine> {
-  readonly #call: Call & { readonly source: LineSource };
-  #job: BlockingJob | undefined;
+  readonly #call: LinesCall;
+  #run: BlockingRun | undefined;
   #lines: Batch<string | SourcedLine> | null = null;
   #isDone = false;
 
   constructor(context: Context, command: unknown, options: unknown) {
-    this.#call = servable(context, planLines(context, command, options));
+    this.#call = refuseUnsupported(context, planLines(context, command, options));
   }
 
   get result(): AnyResult | undefined {
-    return this.#job?.report?.result;
+    return this.#run?.report?.result;
   }
 
   next(): IteratorResult<string | SourcedLine, undefined> {
     while (!this.#isDone) {
-      const job = this.#job ??= this.#start();
-      if (this.#lines?.isEmpty === false && !job.isTooLate()) {
+      const run = this.#run ??= this.#start();
+      if (this.#lines?.isEmpty === false && !run.isTooLate()) {
         return { value: this.#lines.take(), done: false };
       }
       this.#lines = null;
-      this.#isDone = job.report !== undefined;
-      if (job.report) check(job.report, this.#call);
-      else job.step();
+      this.#isDone = run.report !== undefined;
+      if (run.report) check(run.report, this.#call);
+      else run.step();
     }
     return { value: undefined, done: true };
   }
 
   return(): IteratorResult<string | SourcedLine, undefined> {
-    const job = this.#isDone ? undefined : this.#job;
+    const run = this.#isDone ? undefined : this.#run;
     this.#isDone = true;
-    job?.interrupt(STOPPED);
-    const report = job?.finish();
-    if (report?.outcome.termination === "unconfirmed") check(report, this.#call);
+    run?.interrupt(STOPPED);
+    if (run) checkStopped(run.finish(), this.#call);
     return { value: undefined, done: true };
   }
 
@@ -155,14 +159,9 @@ export class LinesSync implements IterableIterator<string | SourcedLine> {
     return this;
   }
 
-  #start(): BlockingJob {
-    const { source, plan } = this.#call;
-    const job = new BlockingJob(this.#call);
-    for (const stream of streamsOf(source)) {
-      const take = (lines: Batch<string | SourcedLine>): void => void (this.#lines = lines);
-      job.observers[stream].push(lineBatches(stream, source, plan, take, (reason) => job.interrupt(reason)));
-    }
-    job.start();
-    return job;
+  #start(): BlockingRun {
+    const run = new BlockingRun(this.#call);
+    run.start(lineObservers(this.#call, (lines) => void (this.#lines = lines), (reason) => run.interrupt(reason)));
+    return run;
   }
 }

@@ -1,6 +1,6 @@
 import type { Outcome } from "../../supervise/outcome.ts";
-import type { Mailbox, System } from "../../system.ts";
-import type { Order, Reply, Request, RunEvent } from "./worker-protocol.ts";
+import type { System, WorkerPort } from "../../system.ts";
+import type { Reply, Request, RunEvent, RunRequest } from "./worker-protocol.ts";
 
 /** The worker's events about one run. A blocking call may be made inside another, so each has its own. */
 export interface Inbox {
@@ -16,17 +16,17 @@ const MOST_SILENT_WAITS = 20;
 
 const bySystem = new WeakMap<System, WorkerClient>();
 
-/** The blocked thread's line to its worker. The worker starts with the first call, and never keeps the host alive. */
+/** The blocked thread's connection to its worker. The worker starts with the first call, and never keeps the host alive. */
 export class WorkerClient {
   readonly #system: System;
-  readonly #mailbox: Mailbox;
+  readonly #port: WorkerPort;
   readonly #inboxes: Map<number, Inbox> = new Map();
   #lastId = 0;
   #failure: Error | null = null;
 
   private constructor(system: System) {
     this.#system = system;
-    this.#mailbox = system.startWorker();
+    this.#port = system.startWorker();
   }
 
   static of(system: System): WorkerClient {
@@ -35,15 +35,15 @@ export class WorkerClient {
     return client;
   }
 
-  place(order: Order): Inbox {
+  submit(run: RunRequest): Inbox {
     const inbox: Inbox = { id: ++this.#lastId, events: [] };
     this.#inboxes.set(inbox.id, inbox);
-    this.post({ type: "run", id: inbox.id, order });
+    this.post({ type: "run", id: inbox.id, run });
     return inbox;
   }
 
   post(request: Request): void {
-    this.#mailbox.post(request);
+    this.#port.post(request);
   }
 
   /** Sorts what has arrived into the inboxes, without waiting. */
@@ -64,7 +64,7 @@ export class WorkerClient {
   }
 
   #receive(waitMs: number): boolean {
-    const reply = this.#mailbox.receive(waitMs) as Reply | undefined;
+    const reply = this.#port.receive(waitMs) as Reply | undefined;
     if (reply?.type === "crash") this.#fail(reply.message);
     if (reply?.type !== "event") return reply !== undefined;
     const inbox = this.#inboxes.get(reply.id);
@@ -81,7 +81,7 @@ export class WorkerClient {
     this.#failure = new Error(
       `The worker thread that serves blocking calls failed: ${why}. The asynchronous calls need none`,
     );
-    this.#mailbox.close();
+    this.#port.close();
     bySystem.delete(this.#system);
   }
 }

@@ -4,10 +4,10 @@ import type { Launch } from "../../plan/launch.ts";
 import type { DisableReason } from "../../plan/options.ts";
 import type { Plan } from "../../plan/plan.ts";
 import type { Outcome } from "../../supervise/outcome.ts";
-import type { Kept } from "../../stdio/streams.ts";
+import type { Captured } from "../../stdio/streams.ts";
 
-/** One run for the worker to supervise. Callbacks stay behind, so it is told only what they need to hear. */
-export interface Order {
+/** One run for the worker to supervise. Callbacks stay behind, so it is told only what they observe. */
+export interface RunRequest {
   readonly plan: Plan;
   readonly launch: Launch | Interruption;
   readonly input: Uint8Array | undefined;
@@ -18,7 +18,7 @@ export interface Order {
 
 /** From the blocked thread to the worker. `id` names the run. */
 export type Request =
-  | { readonly type: "run"; readonly id: number; readonly order: Order }
+  | { readonly type: "run"; readonly id: number; readonly run: RunRequest }
   | { readonly type: "taken"; readonly id: number }
   | { readonly type: "interrupt"; readonly id: number; readonly reason: Interruption }
   | { readonly type: "ping" };
@@ -29,7 +29,7 @@ export type RunEvent =
   | { readonly type: "chunk"; readonly stream: StreamName; readonly bytes: Uint8Array; readonly timeMs: number }
   | { readonly type: "end"; readonly stream: StreamName; readonly reason: DisableReason; readonly timeMs: number }
   | { readonly type: "tick"; readonly index: number }
-  | { readonly type: "done"; readonly outcome: Outcome<Kept> };
+  | { readonly type: "done"; readonly outcome: Outcome<Captured> };
 
 export type Reply =
   | { readonly type: "event"; readonly id: number; readonly event: RunEvent }

@@ -1,12 +1,12 @@
 import { copyBytes } from "../../output/bytes.ts";
 import type { Observer } from "../../output/observer.ts";
 import type { Hooks } from "../../output/monitors/monitors.ts";
-import { Cue } from "../../promises.ts";
+import { Condition } from "../../promises.ts";
 import { Deadlines } from "../../supervise/deadlines.ts";
-import { Supervision } from "../../supervise/supervision.ts";
+import { Run } from "../../supervise/run.ts";
 import type { StreamName } from "../../backend.ts";
 import type { Host } from "../../system.ts";
-import type { Order, Reply, Request, RunEvent } from "./worker-protocol.ts";
+import type { Reply, Request, RunEvent, RunRequest } from "./worker-protocol.ts";
 
 type Send = (reply: Reply, transfer?: ArrayBuffer[]) => void;
 
@@ -20,34 +20,33 @@ export function serve(host: Host, send: Send): (request: Request) => void {
     if (request.type === "ping") return send({ type: "pong" });
     const { id } = request;
     if (request.type === "taken") return runs.get(id)?.taken();
-    if (request.type === "interrupt") return runs.get(id)?.supervision.interrupt(request.reason);
-    const run = new ServedRun(request.order, host, (event, transfer) => send({ type: "event", id, event }, transfer));
+    if (request.type === "interrupt") return runs.get(id)?.run.interrupt(request.reason);
+    const run = new ServedRun(request.run, host, (event, transfer) => send({ type: "event", id, event }, transfer));
     runs.set(id, run);
     void run.finished.then(() => runs.delete(id));
   };
 }
 
 class ServedRun {
-  readonly supervision: Supervision;
+  readonly run: Run;
   readonly finished: Promise<void>;
   readonly #emit: (event: RunEvent, transfer?: ArrayBuffer[]) => void;
   #untaken = 0;
-  readonly #room: Cue = new Cue();
-  readonly #allTaken: Cue = new Cue();
+  readonly #room: Condition = new Condition();
+  readonly #allTaken: Condition = new Condition();
 
-  constructor(order: Order, host: Host, emit: (event: RunEvent, transfer?: ArrayBuffer[]) => void) {
-    const deadlines = new Deadlines(order.plan, undefined, host);
+  constructor(request: RunRequest, host: Host, emit: (event: RunEvent, transfer?: ArrayBuffer[]) => void) {
+    const deadlines = new Deadlines(request.plan, undefined, host);
     const observers = (stream: StreamName): Observer[] =>
-      order.observed.includes(stream) ? [this.#forward(stream)] : [];
+      request.observed.includes(stream) ? [this.#forward(stream)] : [];
     const hooks: Hooks = {
-      stdout: observers("stdout"),
-      stderr: observers("stderr"),
-      ticks: order.periods.map((period, index) => ({ period, tick: () => this.#tick(index) })),
-      started: (pid) => void (order.periods.length > 0 && emit({ type: "started", pid })),
+      observers: { stdout: observers("stdout"), stderr: observers("stderr") },
+      ticks: request.periods.map((period, index) => ({ period, tick: () => this.#tick(index) })),
+      started: (pid) => void (request.periods.length > 0 && emit({ type: "started", pid })),
     };
     this.#emit = emit;
-    this.supervision = new Supervision(order.plan, host, deadlines);
-    this.finished = this.supervision.run(order.launch, { hooks, input: order.input }).then((seen) => {
+    this.run = new Run(request.plan, host, deadlines);
+    this.finished = this.run.supervise(request.launch, { ...hooks, input: request.input }).then((seen) => {
       deadlines.close();
       const outcome = { ...seen, stdout: seen.stdout(), stderr: seen.stderr() };
       // Without a transfer, all of a store's buffer would be copied, however little of it is in use.
@@ -57,8 +56,8 @@ class ServedRun {
   }
 
   taken(): void {
-    if (--this.#untaken < MOST_UNTAKEN) this.#room.give();
-    if (this.#untaken === 0) this.#allTaken.give();
+    if (--this.#untaken < MOST_UNTAKEN) this.#room.notify();
+    if (this.#untaken === 0) this.#allTaken.notify();
   }
 
   #tick(index: number): void {

@@ -1,7 +1,7 @@
 import type { ByteSource, Exit, Stdio } from "../../backend.ts";
 import { copyBytes } from "../../output/bytes.ts";
 import { defer, type Deferred, ignore } from "../../promises.ts";
-import type { Supervision } from "../../supervise/supervision.ts";
+import type { Run } from "../../supervise/run.ts";
 import { within } from "../../timer.ts";
 import type { System } from "../../system.ts";
 
@@ -11,7 +11,7 @@ export interface Link {
   readonly stdin: Stdio;
   readonly relay?: (source: ByteSource) => void;
   /** Called once both stages have been launched, or have failed to be. */
-  join(from: Supervision, to: Supervision): void;
+  join(from: Run, to: Run): void;
   /** Whether the writing stage, which has ended, did so because the next one had stopped reading. */
   wasCutOff(): boolean | Promise<boolean>;
   close(): void;
@@ -31,7 +31,7 @@ export class PipeLink implements Link {
   readonly stdout: { readonly fd: number };
   readonly stdin: { readonly fd: number };
   readonly #system: System;
-  readonly #verdict: Deferred<boolean> = defer();
+  readonly #wasCutOff: Deferred<boolean> = defer();
   #isOpen = true;
 
   constructor({ read, write }: { readonly read: number; readonly write: number }, system: System) {
@@ -41,21 +41,22 @@ export class PipeLink implements Link {
   }
 
   /** The end of input is held back until the writer's own end is known, to tell which of the two ended the other. */
-  join(from: Supervision, to: Supervision): void {
+  join(from: Run, to: Run): void {
     this.#system.closeFile(this.stdin.fd);
-    void Promise.race([from.child?.ended, from.reasons.any]).then(async () => {
-      const isSuspect = isBrokenPipe(from.child?.exit);
-      this.#verdict.resolve(
-        isSuspect && await within(this.#system.clock, READER_EXIT_MS, Promise.resolve(to.child?.ended)),
+    void Promise.all([from.launched, to.launched]).then(async ([writer, reader]) => {
+      await Promise.race([writer?.ended, from.interrupted]);
+      const readerEnded = Promise.resolve(reader?.ended);
+      this.#wasCutOff.resolve(
+        isBrokenPipe(writer?.exit) && await within(this.#system.clock, READER_EXIT_MS, readerEnded),
       );
-      // When we step in, the reader is signalled without ever seeing an end that it could take for a true one.
-      if (from.reasons.first) await to.child?.ended;
+      // When we stop the writer, the reader must not see an end of input that it could take for the true one.
+      if (from.interruption) await readerEnded;
       this.close();
     });
   }
 
   wasCutOff(): Promise<boolean> {
-    return this.#verdict.promise;
+    return this.#wasCutOff.promise;
   }
 
   close(): void {
@@ -68,7 +69,7 @@ export class PipeLink implements Link {
 export class RelayLink implements Link {
   readonly stdout: Stdio = "pipe";
   readonly stdin: Stdio = "pipe";
-  readonly #ends: Deferred<{ readonly from: Supervision; readonly to: Supervision }> = defer();
+  readonly #ends: Deferred<{ readonly from: Run; readonly to: Run }> = defer();
   #source: ByteSource | undefined;
   #wasCutOff = false;
 
@@ -76,11 +77,11 @@ export class RelayLink implements Link {
     this.#source = source;
     source.pump((chunk) => this.#pass(copyBytes(chunk))).then(async () => {
       const { from, to } = await this.#ends.promise;
-      if (!from.reasons.first) await to.stdin?.close();
-    }, async (error: unknown) => (await this.#ends.promise).to.stdin?.sourceFailed(error));
+      if (!from.interruption) await to.streams.stdin?.close();
+    }, async (error: unknown) => (await this.#ends.promise).to.streams.stdin?.sourceFailed(error));
   };
 
-  join(from: Supervision, to: Supervision): void {
+  join(from: Run, to: Run): void {
     this.#ends.resolve({ from, to });
   }
 
@@ -94,10 +95,10 @@ export class RelayLink implements Link {
 
   async #pass(chunk: Uint8Array): Promise<void> {
     const { from, to } = await this.#ends.promise;
-    to.touch();
-    if (await to.stdin?.write(chunk).then(() => true, ignore)) return;
+    to.deadlines.onOutput();
+    if (await to.streams.stdin?.write(chunk).then(() => true, ignore)) return;
     // Closing a socket gives its writer an error, where a pipe would give it SIGPIPE.
-    this.#wasCutOff ||= from.child?.isRunning === true;
+    this.#wasCutOff ||= (await from.launched)?.isRunning === true;
     await from.kill("SIGPIPE");
     this.close();
   }

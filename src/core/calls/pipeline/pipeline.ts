@@ -8,8 +8,9 @@ import { combineStages, failingStage } from "../../report/pipeline-result.ts";
 import type { Report } from "../../report/report.ts";
 import type { AnyResult } from "../../report/result.ts";
 import { Deadlines } from "../../supervise/deadlines.ts";
-import type { Supervision } from "../../supervise/supervision.ts";
-import { type Call, type Context, Job, trace } from "../job.ts";
+import { Run } from "../../supervise/run.ts";
+import { type Call, type Context, trace } from "../call.ts";
+import { superviseAndReport } from "../execute.ts";
 import { type Link, PipeLink, RelayLink } from "./links.ts";
 
 const STAGE_OPTIONS = ["cwd", "env", "okCodes"];
@@ -24,12 +25,20 @@ export async function pipeline(context: Context, stages: unknown, options: unkno
   const calls = stages.map((stage, index): Call => {
     const [command, own] = readStage(stage, index);
     const stageSettings = readSettings(own, settingsFor(index, stages.length, settings));
-    return { host, site, settings: stageSettings, plan: makePlan(command, stageSettings, "run", host.system) };
+    return {
+      host,
+      site,
+      queue: null,
+      settings: stageSettings,
+      plan: makePlan(command, stageSettings, "run", host.system),
+    };
   });
 
   const deadlines = new Deadlines(whole, settings.signal, host);
-  const work = (): Promise<Report[]> => runStages(calls, deadlines);
-  const reports = await (queue ? queue.run(deadlines, work) : work());
+  const place = queue?.join(deadlines);
+  if (place?.turn) await place.turn;
+  const reports = await runStages(calls, deadlines);
+  place?.leave();
   deadlines.close();
   const result = combineStages(reports);
   const failed = failingStage(reports);
@@ -65,7 +74,7 @@ function settingsFor(index: number, count: number, whole: Settings): Settings {
 }
 
 /** Nothing starts unless every stage may. */
-function clearAll(calls: readonly Call[], deadlines: Deadlines): (Launch | Interruption)[] {
+function prepareLaunches(calls: readonly Call[], deadlines: Deadlines): (Launch | Interruption)[] {
   const launches = calls.map(({ plan, settings, host }) => deadlines.reason ?? resolveLaunch(plan, settings, host));
   for (const [index, call] of calls.entries()) {
     if (!launches.some(isRefusal)) launches[index] = trace(call) ?? launches[index] as Launch;
@@ -78,36 +87,34 @@ function isRefusal(launch: Launch | Interruption): launch is Interruption {
 }
 
 async function runStages(calls: readonly Call[], deadlines: Deadlines): Promise<Report[]> {
-  const launches = clearAll(calls, deadlines);
+  const launches = prepareLaunches(calls, deadlines);
   const isRefused = launches.some(isRefusal);
-  const allThrough = defer();
+  const allFinished = defer();
   let busy = calls.length;
-  const awaitOthers = (): Promise<void> => {
-    if (--busy === 0) allThrough.resolve();
-    return allThrough.promise;
+  const awaitOtherStages = (): Promise<void> => {
+    if (--busy === 0) allFinished.resolve();
+    return allFinished.promise;
   };
   const reports: Promise<Report>[] = [];
   const links: Link[] = [];
-  let previous: Supervision | undefined;
+  let previous: Run | undefined;
 
   for (const [index, call] of calls.entries()) {
-    const job = new Job(call, deadlines);
+    const run = new Run(call.plan, call.host, deadlines);
     const input = links[index - 1];
     const output = index < calls.length - 1 && !isRefused ? links[index] = await openLink(call) : undefined;
-    const launched = defer<unknown>();
-    const wiring = {
+    reports.push(superviseAndReport(call, run, launches[index] as Launch | Interruption, {
       stdin: input?.stdin,
       stdout: output?.stdout,
       relay: output?.relay,
-      onLaunched: launched.resolve,
-      awaitOthers,
-    };
-    reports.push(job.run(launches[index] as Launch | Interruption, wiring, output));
-    // When we step in for one stage, the others go too.
-    if (!isRefused) void job.supervision.reasons.any.then(() => deadlines.strike(deadlines.reason ?? STOPPED));
-    await launched.promise;
-    if (previous) input?.join(previous, job.supervision);
-    previous = job.supervision;
+      isExcused: output && (() => output.wasCutOff()),
+      awaitOtherStages,
+    }));
+    // When one stage is stopped, so are the others.
+    if (!isRefused) void run.interrupted.then(() => deadlines.interrupt(deadlines.reason ?? STOPPED));
+    await run.launched;
+    if (previous) input?.join(previous, run);
+    previous = run;
   }
   const finished = await Promise.all(reports);
   for (const link of links) link.close();

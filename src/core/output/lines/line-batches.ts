@@ -1,7 +1,8 @@
 import type { StreamName } from "../../backend.ts";
 import type { Interruption } from "../../fault.ts";
+import { formatSize } from "../../plan/units.ts";
 import type { Batch } from "../readers/feed.ts";
-import { type LineBatch, LineDecoder, type LineRules, lineTooLong } from "./line-decoder.ts";
+import { type LineBatch, LineDecoder, type LineRules } from "./line-decoder.ts";
 import type { Observer } from "../observer.ts";
 
 /** Which output to read. `"all"` is both streams, in the order of arrival. */
@@ -25,8 +26,8 @@ export function streamsOf(source: LineSource): StreamName[] {
 /** Takes the lines of one chunk, and that chunk's size. */
 export type BatchTaker = (lines: Batch<string | SourcedLine>, bytes: number) => void | Promise<void>;
 
-/** Observes one of a source's streams, and hands on its lines chunk by chunk. */
-export function lineBatches(
+/** Hands on the lines of one of a source's streams, chunk by chunk. Every loop and line callback gets its lines here. */
+export function observeLines(
   stream: StreamName,
   source: LineSource,
   rules: LineRules & { readonly atStart?: boolean },
@@ -47,7 +48,7 @@ export function lineBatches(
       unfinishedBytes = lines.isEmpty ? bytes : 0;
       return pass(lines, bytes);
     },
-    end: () => void pass(decoder.end(), 0),
+    end: () => pass(decoder.end(), 0),
   };
 }
 
@@ -58,4 +59,9 @@ function sourced(lines: LineBatch, source: StreamName): Batch<SourcedLine> {
     },
     take: () => ({ source, line: lines.take() }),
   };
+}
+
+function lineTooLong(stream: StreamName, { lineLimit }: LineRules): Interruption {
+  const message = `A line of ${stream} was longer than the lineLimit of ${formatSize(lineLimit)}`;
+  return { status: "output-limit", code: "line-too-long", message };
 }

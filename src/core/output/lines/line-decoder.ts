@@ -1,7 +1,4 @@
 import { Buffer } from "node:buffer";
-import type { StreamName } from "../../backend.ts";
-import type { Interruption } from "../../fault.ts";
-import { formatSize } from "../../plan/units.ts";
 import { StreamDecoder } from "../characters.ts";
 
 export interface LineRules {
@@ -108,9 +105,4 @@ export class LineDecoder {
     this.#unfinished = this.overflowed ? "" : this.#unfinished + rest;
     return new LineBatch(prefix, text, end);
   }
-}
-
-export function lineTooLong(stream: StreamName, { lineLimit }: LineRules): Interruption {
-  const message = `A line of ${stream} was longer than the lineLimit of ${formatSize(lineLimit)}`;
-  return { status: "output-limit", code: "line-too-long", message };
 }

@@ -5,8 +5,8 @@ import type { Plan } from "../../plan/plan.ts";
 import type { Settings } from "../../plan/settings.ts";
 import { ignore, isThenable } from "../../promises.ts";
 import { copyBytes } from "../bytes.ts";
-import { type LineBatch, LineDecoder, lineTooLong } from "../lines/line-decoder.ts";
-import { InTurn, type Observer } from "../observer.ts";
+import { type BatchTaker, observeLines } from "../lines/line-batches.ts";
+import { type Observer, type Observers, Serialized } from "../observer.ts";
 import { maskText } from "../secrets.ts";
 
 /** A monitor or line callback that threw, and was switched off. */
@@ -24,26 +24,24 @@ export interface MonitorFailure {
 }
 
 /** Monitors that are done with a chunk when `process` returns, and so need no copy of it. */
-export const BORROWERS: WeakSet<OutputMonitor> = new WeakSet();
+export const NEEDS_NO_COPY: WeakSet<OutputMonitor> = new WeakSet();
 
 /** What the supervisor calls while a run lasts. */
 export interface Hooks {
-  readonly stdout: readonly Observer[];
-  readonly stderr: readonly Observer[];
+  readonly observers: Observers;
   readonly ticks: readonly { readonly period: number; readonly tick: () => void }[];
   started(pid: number): void;
 }
 
-/** Calls one hook of one watcher, unless that watcher has failed before. Neither throws nor rejects. */
+/** Calls one hook of one monitor, unless that monitor has failed before. Neither throws nor rejects. */
 interface Guard {
   call<T>(hook: MonitorFailure["hook"], body: (argument: T) => unknown, argument: T): void | Promise<void>;
   isOff: boolean;
 }
 
 /** A user's callbacks and monitors for one run, each kept from harming the run or the others. */
-export class Watchers implements Hooks {
-  readonly stdout: Observer[];
-  readonly stderr: Observer[];
+export class Monitors implements Hooks {
+  readonly observers: Observers;
   readonly ticks: Hooks["ticks"];
   /** In the order in which they happened. */
   readonly failures: { readonly report: MonitorFailure; readonly thrown: unknown }[] = [];
@@ -62,8 +60,10 @@ export class Watchers implements Hooks {
     this.#plan = plan;
     this.#interrupt = interrupt;
     this.#blocking = blocking;
-    this.stdout = this.#observers("stdout", "onStdout", settings);
-    this.stderr = this.#observers("stderr", "onStderr", settings);
+    this.observers = {
+      stdout: this.#observers("stdout", "onStdout", settings),
+      stderr: this.#observers("stderr", "onStderr", settings),
+    };
     const listed = settings.processMonitors ?? [];
     this.#processMonitors = listed.map(({ monitor }, index) => (
       { monitor, guard: this.#guard(nameOf(monitor, "processMonitors"), index, null), pending: undefined }
@@ -71,13 +71,18 @@ export class Watchers implements Hooks {
     this.ticks = listed.map(({ period }, index) => ({ period, tick: () => this.#observe(index) }));
   }
 
-  started(pid: number): void {
+  observersWith(others: Observers | undefined): Observers {
+    const { stdout, stderr } = this.observers;
+    return others ? { stdout: [...stdout, ...others.stdout], stderr: [...stderr, ...others.stderr] } : this.observers;
+  }
+
+  readonly started = (pid: number): void => {
     this.#pid = pid;
     for (const [index, { monitor, guard }] of this.#processMonitors.entries()) {
       const command = this.#plan.command.map((word) => maskText(word, this.#plan.secrets));
       this.#track(index, guard.call("onStart", () => monitor.onStart?.(pid, command), undefined));
     }
-  }
+  };
 
   /** Tells the process monitors the result, if they were told of a start. */
   ended(result: () => unknown): Promise<unknown> | undefined {
@@ -108,10 +113,20 @@ export class Watchers implements Hooks {
     const callback = settings[hook];
     if (callback) {
       const guard = this.#guard(hook, 0, stream);
-      const overflow = (): void => this.#interrupt(lineTooLong(stream, this.#plan));
-      observers.unshift(lineObserver(new LineDecoder(this.#plan), callback, hook, guard, overflow));
+      const { write, end } = observeLines(
+        stream,
+        stream,
+        this.#plan,
+        callForEach(callback, hook, guard),
+        this.#interrupt,
+      );
+      observers.unshift({
+        write: (chunk, timeMs) => guard.isOff ? undefined : write(chunk, timeMs),
+        end,
+        abandon: () => void (guard.isOff = true),
+      });
     }
-    return observers.map((observer) => new InTurn(observer));
+    return observers.map((observer) => new Serialized(observer));
   }
 
   #guard(name: string, index: number, stream: StreamName | null): Guard {
@@ -164,7 +179,7 @@ function monitorObserver(given: OutputMonitor, guard: Guard): Observer {
       const pending = guard.call(
         "process",
         (bytes) => monitor.process(bytes, timeMs),
-        BORROWERS.has(monitor) ? chunk : copyBytes(chunk),
+        NEEDS_NO_COPY.has(monitor) ? chunk : copyBytes(chunk),
       );
       return pending ? pending.then(afterChunk) : afterChunk();
     },
@@ -173,31 +188,22 @@ function monitorObserver(given: OutputMonitor, guard: Guard): Observer {
   };
 }
 
-function lineObserver(
-  decoder: LineDecoder,
-  callback: (line: string) => unknown,
-  hook: "onStdout" | "onStderr",
-  guard: Guard,
-  overflow: () => void,
-): Observer {
-  const deliver = (lines: LineBatch): void | Promise<void> => {
-    if (decoder.overflowed) overflow();
-    const untilPause = (): unknown => {
-      while (!lines.isEmpty && !guard.isOff) {
-        const returned = callback(lines.take());
-        if (isThenable(returned)) return returned;
-      }
-    };
-    const goOn = async (pause: void | Promise<void>): Promise<void> => {
-      for (; pause; pause = guard.call(hook, untilPause, undefined)) await pause;
-    };
-    let pause = guard.call(hook, untilPause, undefined);
-    while (!pause && !lines.isEmpty && !guard.isOff) pause = guard.call(hook, untilPause, undefined);
-    return pause && goOn(pause);
+/** Calls back for each line of a batch. A promise from the callback holds up the rest. */
+function callForEach(callback: (line: string) => unknown, hook: "onStdout" | "onStderr", guard: Guard): BatchTaker {
+  type Lines = Parameters<BatchTaker>[0];
+  const untilPromise = (lines: Lines): unknown => {
+    while (!lines.isEmpty && !guard.isOff) {
+      const returned = callback(lines.take() as string);
+      if (isThenable(returned)) return returned;
+    }
   };
-  return {
-    write: (chunk) => guard.isOff ? undefined : deliver(decoder.write(chunk)),
-    end: () => guard.isOff ? undefined : deliver(decoder.end()),
-    abandon: () => void (guard.isOff = true),
+  const resume = async (lines: Lines): Promise<void> => {
+    while (!lines.isEmpty && !guard.isOff) await guard.call(hook, untilPromise, lines);
+  };
+  return (lines) => {
+    while (!lines.isEmpty && !guard.isOff) {
+      const pause = guard.call(hook, untilPromise, lines);
+      if (pause) return pause.then(() => resume(lines));
+    }
   };
 }

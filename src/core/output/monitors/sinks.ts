@@ -5,7 +5,7 @@ import { checkEncoding } from "../../plan/settings.ts";
 import { parseDuration } from "../../plan/units.ts";
 import { ignore } from "../../promises.ts";
 import { StreamDecoder } from "../characters.ts";
-import { BORROWERS } from "./monitors.ts";
+import { NEEDS_NO_COPY } from "./monitors.ts";
 
 /** The part of a Node `Writable` that a monitor uses. */
 export interface NodeWritable {
@@ -70,7 +70,7 @@ export function textMonitor(sink: Sink<string>, options: TextMonitorOptions = {}
         return write(disableMarker ? rest + marker : rest, timeMs);
       },
     };
-    BORROWERS.add(monitor);
+    NEEDS_NO_COPY.add(monitor);
     return monitor;
   };
   return fork();

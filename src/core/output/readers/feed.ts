@@ -1,4 +1,4 @@
-import { Cue } from "../../promises.ts";
+import { Condition } from "../../promises.ts";
 
 /** Items that came together. */
 export interface Batch<T> {
@@ -28,9 +28,9 @@ export class Feed<T> implements AsyncIterableIterator<T> {
   #batch: Batch<T> | null = null;
   #queue: { readonly items: Batch<T>; readonly cost: number }[] = [];
   #queuedCost = 0;
-  readonly #room: Cue = new Cue();
-  readonly #news: Cue = new Cue();
-  readonly #caughtUp: Cue = new Cue();
+  readonly #room: Condition = new Condition();
+  readonly #pushed: Condition = new Condition();
+  readonly #caughtUp: Condition = new Condition();
   #refilling: Promise<IteratorResult<T, undefined>> | null = null;
   #state: "open" | "ended" | "done" = "open";
   #hasBegun = false;
@@ -46,14 +46,14 @@ export class Feed<T> implements AsyncIterableIterator<T> {
     const cost = Math.max(bytes, LEAST_BATCH_COST);
     this.#queue.push({ items, cost });
     this.#queuedCost += cost;
-    this.#news.give();
+    this.#pushed.notify();
     if (this.#queuedCost >= HIGH_WATER_BYTES) return this.#room.wait();
   }
 
   /** No more will be pushed. */
   end(): void {
     if (this.#state !== "done") this.#state = "ended";
-    this.#news.give();
+    this.#pushed.notify();
   }
 
   /** Resolves when the loop has taken everything so far, or has been left. */
@@ -75,9 +75,9 @@ export class Feed<T> implements AsyncIterableIterator<T> {
   async return(): Promise<IteratorResult<T, undefined>> {
     if (this.#state === "done") return DONE;
     this.#state = "done";
-    this.#caughtUp.give();
+    this.#caughtUp.notify();
     this.#discard();
-    this.#news.give();
+    this.#pushed.notify();
     await this.#hooks.leave();
     return DONE;
   }
@@ -97,13 +97,13 @@ export class Feed<T> implements AsyncIterableIterator<T> {
       // Lets `next` record this refill before it can end.
       await undefined;
       while (this.#queue.length === 0 && this.#state === "open") {
-        this.#caughtUp.give();
-        await this.#news.wait();
+        this.#caughtUp.notify();
+        await this.#pushed.wait();
       }
       const batch = this.#queue.shift();
       if (batch) {
         this.#queuedCost -= batch.cost;
-        if (this.#queuedCost < HIGH_WATER_BYTES) this.#room.give();
+        if (this.#queuedCost < HIGH_WATER_BYTES) this.#room.notify();
         this.#batch = batch.items;
         return { value: batch.items.take(), done: false };
       }
@@ -120,6 +120,6 @@ export class Feed<T> implements AsyncIterableIterator<T> {
   #discard(): void {
     this.#batch = null;
     this.#queue = [];
-    this.#room.give();
+    this.#room.notify();
   }
 }

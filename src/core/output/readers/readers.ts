@@ -2,7 +2,7 @@ import type { StreamName } from "../../backend.ts";
 import type { Interruption } from "../../fault.ts";
 import { copyBytes } from "../bytes.ts";
 import { type Batch, Feed } from "./feed.ts";
-import { type BatchTaker, lineBatches, type LineSource, type SourcedLine, streamsOf } from "../lines/line-batches.ts";
+import { type BatchTaker, type LineSource, observeLines, type SourcedLine, streamsOf } from "../lines/line-batches.ts";
 import type { LineRules } from "../lines/line-decoder.ts";
 import { type Follower, type Replay, SLICE_BYTES } from "./replay.ts";
 
@@ -31,7 +31,7 @@ export function byteReader(replay: Replay, stream: StreamName): ReadableStream<U
   let failure: Error | undefined;
   const feed: Feed<Uint8Array> = new Feed({
     begin(): void {
-      const { head: backlog, dropped } = replay.channels[stream].store.since(0);
+      const { head: backlog, dropped } = replay.store(stream).since(0);
       if (dropped > 0) {
         failure = missedOutput(stream, dropped);
         return feed.end();
@@ -75,7 +75,7 @@ export function lineReader(
   run: LineReaderRun,
 ): Feed<string | SourcedLine> {
   const streams = streamsOf(source);
-  const kept = streams.map((stream) => ({ stream, ...replay.channels[stream].store.since(0) }));
+  const kept = streams.map((stream) => ({ stream, ...replay.store(stream).since(0) }));
   const missed = from === "start" ? kept.find(({ dropped }) => dropped > 0) : undefined;
   let failure = missed && missedOutput(missed.stream, missed.dropped);
   // Once the run is over, it can no longer be the one to fail.
@@ -94,7 +94,7 @@ export function lineReader(
   });
 
   const followers = kept.map(({ stream, head, tail, dropped }): Follower => {
-    const { store } = replay.channels[stream];
+    const store = replay.store(stream);
     // From now on, the latest output is read only to find the start of the unfinished line.
     const backlog = from === "now" ? store.last(SLICE_BYTES) : dropped > 0 ? tail : head;
     let isMidLine = from === "oldest" && dropped > 0;
@@ -105,13 +105,8 @@ export function lineReader(
       }
       return from === "now" && isAttaching ? undefined : feed.push(lines, bytes);
     };
-    const lines = lineBatches(
-      stream,
-      source,
-      { ...run.rules, atStart: backlog.length === store.seen },
-      take,
-      overflow,
-    );
+    const rules = { ...run.rules, atStart: backlog.length === store.seen };
+    const lines = observeLines(stream, source, rules, take, overflow);
     const end: typeof lines.end = (reason, timeMs) => {
       void lines.end(reason, timeMs);
       if (--open === 0) feed.end();

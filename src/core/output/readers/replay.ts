@@ -3,6 +3,7 @@ import { concatBytes, copyBytes } from "../bytes.ts";
 import type { Channel } from "../channel.ts";
 import { decode, wholeLength } from "../characters.ts";
 import type { Observer } from "../observer.ts";
+import type { OutputStore } from "../store.ts";
 
 /** A place in both streams, as `read` gives it. */
 export interface Cursor {
@@ -37,21 +38,26 @@ export const SLICE_BYTES = 64 * 1024;
 
 /** A live process's output as its readers see it: what was kept, and then what comes. */
 export class Replay {
-  readonly channels: Readonly<Record<StreamName, Channel>>;
+  readonly #channels: Readonly<Record<StreamName, Channel>>;
   readonly #encoding: string;
   /** Who wrote when: each turn is one stream's, up to an offset. */
   #turns: { readonly stream: StreamName; upTo: number }[] = [];
 
   constructor(channels: Readonly<Record<StreamName, Channel>>, encoding: string) {
-    this.channels = channels;
+    this.#channels = channels;
     this.#encoding = encoding;
+    for (const stream of ["stdout", "stderr"] as const) {
+      channels[stream].observe({ write: () => this.#noteTurn(stream), end: () => {} });
+    }
   }
 
-  /** Starts noting the order of arrival. Until the streams are routed, an observer would count as a reason to pipe. */
-  trackOrder(): void {
-    for (const stream of ["stdout", "stderr"] as const) {
-      this.channels[stream].observers.add({ write: () => this.#noteTurn(stream), end: () => {} });
-    }
+  /** How much each stream has carried so far. */
+  get end(): Cursor {
+    return { stdout: this.store("stdout").seen, stderr: this.store("stderr").seen };
+  }
+
+  store(stream: StreamName): OutputStore {
+    return this.#channels[stream].store;
   }
 
   /** The stream that wrote last comes first. */
@@ -74,7 +80,7 @@ export class Replay {
     const shown = followers.map(() => 0);
     const show = (index: number, upTo: number): void => {
       const { stream, backlog, observer } = followers[index] as Follower;
-      const end = backlog.length - Math.max(0, this.channels[stream].store.seen - upTo);
+      const end = backlog.length - Math.max(0, this.store(stream).seen - upTo);
       for (let at = shown[index] as number; at < end; at = shown[index] = Math.min(at + SLICE_BYTES, end)) {
         void observer.write(backlog.subarray(at, Math.min(at + SLICE_BYTES, end)), 0);
       }
@@ -82,24 +88,22 @@ export class Replay {
     if (followers.length > 1) {
       for (const { stream, upTo } of this.#turns) show(followers.findIndex((each) => each.stream === stream), upTo);
     }
-    for (const [index, { stream, observer }] of followers.entries()) {
+    const detachers = followers.map(({ stream, observer }, index) => {
       show(index, Infinity);
-      const { endReason, observers } = this.channels[stream];
-      if (endReason) void observer.end(endReason, 0);
-      else observers.add(observer);
-    }
-    return () => followers.forEach(({ stream, observer }) => this.channels[stream].observers.delete(observer));
+      return this.#channels[stream].observe(observer);
+    });
+    return () => detachers.forEach((detach) => detach());
   }
 
   #noteTurn(stream: StreamName): void {
-    const upTo = this.channels[stream].store.seen;
+    const upTo = this.store(stream).seen;
     const last = this.#turns.at(-1);
     if (last?.stream === stream) last.upTo = upTo;
     else if (this.#turns.push({ stream, upTo }) > 2 * MOST_TURNS) this.#turns = this.#turns.slice(MOST_TURNS);
   }
 
   #readOne(stream: StreamName, offset: number): { data: string | Uint8Array; next: number; dropped: number } {
-    const { store, endReason } = this.channels[stream];
+    const { store, endReason } = this.#channels[stream];
     if (offset > store.seen) throw new RangeError(`cursor.${stream} is past the end of this process's output`);
     const { head, tail, dropped } = store.since(offset);
     if (this.#encoding === "bytes") return { data: copyBytes(concatBytes(head, tail)), next: store.seen, dropped };

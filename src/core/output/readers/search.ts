@@ -33,7 +33,7 @@ export class OutputSearch {
     let open = streams.length;
     const followers = streams.map((stream): Follower => {
       const last = this.#afterLastMatch[stream];
-      const { store } = this.#replay.channels[stream];
+      const store = this.#replay.store(stream);
       const { head, tail, dropped } = store.since(last.offset);
       const backlog = dropped > 0 ? tail : head;
       let position = dropped > 0 ? { ...START, offset: store.seen - tail.length } : last;

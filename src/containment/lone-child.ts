@@ -1,0 +1,34 @@
+import type { Signal } from "../core/backend.ts";
+import type { Child } from "../core/child.ts";
+import type { Containment, Scope, Tree } from "../core/containment.ts";
+import type { Poller } from "./poller.ts";
+
+/** A child that can be reached through its backend's handle alone. */
+export class LoneChild implements Tree {
+  containment: Containment = "process";
+  readonly hasSignals: boolean = true;
+  protected readonly child: Child | null;
+  readonly #poller: Poller;
+
+  constructor(child: Child | null, poller: Poller) {
+    this.child = child;
+    this.#poller = poller;
+  }
+
+  mayHaveLeftovers(): boolean {
+    return false;
+  }
+
+  async scan(_scope: Scope, withinMs: number): Promise<boolean> {
+    if (this.child?.exit === null && withinMs > 0) await this.#poller.next(withinMs);
+    return this.child?.exit === null;
+  }
+
+  wake(): void {
+    this.#poller.wake();
+  }
+
+  signal(signal: Signal, missedOnly?: boolean): void | Promise<void> {
+    if (!missedOnly) this.child?.kill(signal);
+  }
+}

@@ -1,0 +1,26 @@
+import type { Environment, Signal } from "../core/backend.ts";
+import type { Permission, System } from "../core/system.ts";
+
+/** A long-lived program of our own. It never keeps the host alive. */
+export interface Helper {
+  /** Writes to its stdin. A short text has arrived by the time the call returns. */
+  write(text: string): void;
+  readonly ended: Promise<unknown>;
+}
+
+/** What containment needs from a runtime, beyond what the core does. */
+export interface OperatingSystem extends System {
+  readonly pid: number;
+  lacks(permission: Permission | "proc"): string | null;
+  /** Whether `/proc` can be read, and shows the host's own pid namespace. */
+  hasProc(): boolean;
+  stdinIsTerminal(): boolean;
+  readLink(path: string): string | null;
+  listDirectory(path: string): string[] | null;
+  /** Signals a process, or a group when `target` is negative. Says whether it exists. */
+  kill(target: number, signal: Signal | 0): boolean;
+  /** Starts a helper in a session of its own. */
+  startHelper(argv: readonly string[], env: Environment): Helper | null;
+  /** What a system tool printed, or `null` when it failed or took too long. */
+  runTool(argv: readonly string[]): Promise<string | null>;
+}

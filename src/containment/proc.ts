@@ -1,0 +1,60 @@
+import type { OperatingSystem } from "./os.ts";
+import { marksIn, type ProcessEntry, ProcessTable } from "./process-table.ts";
+
+/** A process that forks and exits during a scan leaves a child that only a later listing has. */
+const MOST_LISTINGS = 4;
+const LONGEST_STAT = 1024;
+
+/** The process table of Linux. */
+export function readProc(os: OperatingSystem): ProcessTable | null {
+  if (!os.hasProc()) return null;
+  const entries: ProcessEntry[] = [];
+  const seen = new Set<string>();
+  for (let listing = 0, missedSome = true; missedSome && listing < MOST_LISTINGS; listing++) {
+    missedSome = false;
+    for (const name of os.listDirectory("/proc") ?? []) {
+      if (!/^\d/.test(name) || seen.has(name)) continue;
+      seen.add(name);
+      const entry = readStat(name, os);
+      if (entry) entries.push(entry);
+      else missedSome = true;
+    }
+  }
+  // A table without the host in it is one that could not be read, as when descriptors have run out.
+  const host = entries.find((entry) => entry.pid === os.pid);
+  if (!host) return null;
+  return new ProcessTable(entries, ({ pid, start }) => start < host.start ? [] : readMarks(pid, os));
+}
+
+/** In the middle of an exec, a process has memory but no environment yet. One that is truly empty has equal bounds. */
+function readMarks(pid: number, os: OperatingSystem): string[] | null {
+  const environment = os.readText(`/proc/${pid}/environ`);
+  if (environment !== "") return marksIn(environment ?? "");
+  const fields = fieldsOf(os.readText(`/proc/${pid}/stat`, LONGEST_STAT) ?? "");
+  const [memory, start, end] = [fields[20], fields[47], fields[48]];
+  return Number(memory) > 0 && (end === "0" || end !== start) ? null : [];
+}
+
+/** The name in the middle of a stat may hold anything, so fields count from its last parenthesis. */
+function fieldsOf(stat: string, most?: number): string[] {
+  return stat.slice(stat.lastIndexOf(")") + 2).split(" ", most);
+}
+
+export function readStat(pid: number | string, os: OperatingSystem): ProcessEntry | null {
+  return parseStat(os.readText(`/proc/${pid}/stat`, LONGEST_STAT) ?? "");
+}
+
+/** One `/proc/<pid>/stat`. */
+export function parseStat(stat: string): ProcessEntry | null {
+  const fields = fieldsOf(stat, 20);
+  const [state = "", parent, group, session] = fields;
+  // A process whose first thread has ended shows as a zombie while its other threads run on.
+  if (fields.length < 20 || ("ZX".includes(state) && Number(fields[17]) <= 1)) return null;
+  return {
+    pid: parseInt(stat),
+    parent: Number(parent),
+    group: Number(group),
+    session: Number(session),
+    start: Number(fields[19]),
+  };
+}

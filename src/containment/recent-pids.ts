@@ -1,0 +1,49 @@
+import type { Child } from "../core/child.ts";
+import type { OperatingSystem } from "./os.ts";
+import { readStat } from "./proc.ts";
+
+/** Linux has over 300 pids whatever its settings, so this few forks cannot take the counter all the way round. */
+const MOST_FORKS = 256;
+
+/**
+ * Rules out, without a scan, that a session has a member outside its first group, such as a job under timeout(1). No
+ * signal can ask that. But Linux hands out pids in order, so only those after the leader's can be members.
+ */
+export class RecentPids {
+  readonly #os: OperatingSystem;
+  /** Our own live children. Nobody else can have their pids, and none of them is a member of another's session. */
+  readonly #children: Set<number> = new Set();
+  #forks: number | undefined;
+
+  constructor(os: OperatingSystem) {
+    this.#os = os;
+  }
+
+  /** How many processes the machine had started at some time before now. */
+  forks(): number {
+    return this.#forks ?? this.#readForks();
+  }
+
+  addChild({ pid, ended }: Child): void {
+    this.#children.add(pid);
+    void ended.then(() => this.#children.delete(pid));
+  }
+
+  mayHaveMembers(session: number, forksBefore: number): boolean {
+    const os = this.#os;
+    if (!os.hasProc()) return false;
+    const forks = this.#readForks() - forksBefore;
+    if (forks === 1) return false;
+    const newest = Number(os.readText("/proc/loadavg", 128)?.split(" ")[4]);
+    if (!(forks > 0 && forks <= MOST_FORKS && newest >= session && newest - session <= forks)) return true;
+    for (let pid = session + 1; pid <= newest; pid++) {
+      if (!this.#children.has(pid) && os.inspect(`/proc/${pid}`) && readStat(pid, os)?.session === session) return true;
+    }
+    return false;
+  }
+
+  #readForks(): number {
+    const stat = this.#os.hasProc() ? this.#os.readText("/proc/stat") : null;
+    return this.#forks = Number(/\nprocesses (\d+)/.exec(stat ?? "")?.[1]);
+  }
+}

@@ -1,0 +1,56 @@
+import type { SpawnedProcess, SpawnRequest } from "../backend.ts";
+import { Child } from "../child.ts";
+import type { Tree } from "../containment.ts";
+import { codeOf, type Interruption, supervisionFailure } from "../fault.ts";
+import { explainStartFailure, type Launch } from "../plan/launch.ts";
+import { ignore } from "../promises.ts";
+import { within } from "../timer.ts";
+import type { RunState } from "./phase.ts";
+
+export interface Launched {
+  readonly spawned?: SpawnedProcess;
+  readonly child?: Child;
+  /** It comes without a child when the backend lost the process before it gave a pid. */
+  readonly tree?: Tree;
+  readonly failure?: Interruption;
+  /** The backend never answered, so there may be a process that we cannot reach. */
+  readonly isOverdue?: boolean;
+}
+
+export function processLost(error: unknown): Interruption {
+  return supervisionFailure("process-lost", "The backend lost track of the process", error);
+}
+
+/** Has the backend start the child, in a tree that the host's death would stop. */
+export async function launchChild(
+  run: RunState,
+  launch: Launch,
+  stdio: Pick<SpawnRequest, "stdin" | "stdout" | "stderr" | "inputBytes">,
+): Promise<Launched> {
+  const { plan, host } = run;
+  const pending = host.trees.prepare(plan, host.backend.local === true);
+  try {
+    const { cwd, extendEnv } = plan;
+    const spawning = host.backend.spawn({ ...launch, ...stdio, ...pending.spawnOptions, cwd, extendEnv });
+    const spawned = "then" in spawning ? await awaitSpawn(run, spawning) : spawning;
+    if (spawned) {
+      const child = new Child(spawned);
+      return { spawned, child, tree: pending.attach(child) };
+    }
+    pending.cancel();
+    return { isOverdue: true };
+  } catch (error) {
+    if (codeOf(error) === "ELOST") return { tree: pending.attach(null), failure: processLost(error) };
+    pending.cancel();
+    return { failure: explainStartFailure(error, plan, launch, host) };
+  }
+}
+
+/** A backend that hangs must not hang the call. What it starts after we gave up is killed on arrival. */
+async function awaitSpawn(run: RunState, spawning: Promise<SpawnedProcess>): Promise<SpawnedProcess | null> {
+  const spawned = await Promise.race([spawning, run.interrupted]);
+  if (spawned) return spawned;
+  if (await within(run.host.clock, run.plan.killTimeout, spawning.catch(ignore))) return await spawning;
+  spawning.then((late) => new Child(late).kill("SIGKILL"), ignore);
+  return null;
+}

@@ -1,0 +1,198 @@
+import type { Signal } from "../backend.ts";
+import type { Child } from "../child.ts";
+import type { Listener, Tree } from "../containment.ts";
+import { type Interruption, isCancellation } from "../fault.ts";
+import type { Hooks } from "../output/monitors/monitors.ts";
+import type { Launch } from "../plan/launch.ts";
+import type { Plan } from "../plan/plan.ts";
+import { defer, type Deferred } from "../promises.ts";
+import { type Connections, Streams } from "../stdio/streams.ts";
+import type { Host } from "../system.ts";
+import { Timer } from "../timer.ts";
+import type { Deadlines } from "./deadlines.ts";
+import { drain, NOTHING_LEFT } from "./drain.ts";
+import { launchChild, type Launched, processLost } from "./launch.ts";
+import type { Outcome, Termination } from "./outcome.ts";
+import type { RunState } from "./phase.ts";
+import { escalate, stopRun } from "./stop.ts";
+
+/** What a call gives its run besides the plan. */
+export interface RunHooks extends Connections, Pick<Hooks, "ticks" | "started"> {
+  /** For a stage of a pipeline: called when it has finished, and resolves when all have. */
+  readonly awaitOtherStages?: (() => Promise<void>) | undefined;
+}
+
+/** The one owner of a run's state. `supervise` takes it through its phases, and all else only asks it to stop. */
+export class Run implements RunState {
+  readonly plan: Plan;
+  readonly host: Host;
+  readonly deadlines: Deadlines;
+  readonly streams: Streams;
+  readonly #launched: Deferred<Child | null> = defer();
+  readonly #interrupted: Deferred = defer();
+  readonly #cancelled: Deferred = defer();
+  #interruption: Interruption | null = null;
+  #lateCancellation: Interruption | null = null;
+  #isHurried = false;
+  #endings: Outcome["endings"] = null;
+  #child: Child | undefined;
+  #tree: Tree | undefined;
+  #startedAt = 0;
+
+  constructor(plan: Plan, host: Host, deadlines: Deadlines) {
+    this.plan = plan;
+    this.host = host;
+    this.deadlines = deadlines;
+    this.streams = new Streams(plan, host.system, {
+      elapsed: () => this.#elapsed(),
+      interrupt: (reason) => this.interrupt(reason),
+      onOutput: () => deadlines.onOutput(),
+      pauseIdle: () => deadlines.pauseIdle(),
+    });
+  }
+
+  /** Runs the launch to its end, or reports why there is none. It never rejects. */
+  async supervise(launch: Launch | Interruption, hooks: RunHooks): Promise<Outcome> {
+    const { plan, streams, deadlines } = this;
+    this.#startedAt = this.host.clock.now();
+    const unbind = deadlines.bind(this);
+
+    const { child, tree, isOverdue } = await this.#launch(launch, hooks);
+    this.#launched.resolve(child ?? null);
+    const tickers = child ? hooks.ticks.map((tick) => this.#startTicker(child, tick)) : [];
+    await Promise.race([child?.ended, this.interrupted]);
+
+    // Silence is to be expected from here on.
+    const resumeIdle = deadlines.pauseIdle();
+    const drained = tree && !this.#interruption ? await drain(this, tree) : NOTHING_LEFT;
+    this.#interruption ??= drained.failure ?? null;
+    const stopped = tree && this.#interruption && !drained.failure ? await stopRun(this, tree) : "none";
+    const drainTimedOut = drained.drainTimedOut || Boolean(child && !streams.hasEnded);
+    for (const ticker of tickers) ticker.cancel();
+    if (child?.isRunning) child.unref();
+    if (!hooks.awaitOtherStages) tree?.release?.();
+
+    const isDelivered = await streams.flush(child ? "drain-timeout" : "error", this.#cancelled.promise);
+    // With output undelivered, the run has not ended well even if the child did.
+    if (!isDelivered) this.#interruption ??= this.#lateCancellation;
+    const durationMs = this.#elapsed();
+    resumeIdle();
+
+    const stoppedLater = hooks.awaitOtherStages ? await this.#outlast(hooks.awaitOtherStages(), tree) : "none";
+    unbind();
+    // From here on the tree's pids may be other processes'.
+    this.#tree = undefined;
+    const endedWell = !this.#interruption && plan.okCodes.includes(child?.exit?.code ?? -1);
+    return {
+      pid: child?.pid ?? null,
+      exit: child?.exit ?? null,
+      interruption: this.#interruption,
+      termination: isOverdue ? "unconfirmed" : furthest(drained.termination, stopped, stoppedLater),
+      leftovers: drained.leftovers,
+      containment: tree?.containment ?? "process",
+      drainTimedOut,
+      durationMs,
+      stdout: streams.captured("stdout"),
+      stderr: streams.captured("stderr"),
+      endings: endedWell ? null : this.#endings ?? streams.endings(),
+    };
+  }
+
+  /** Resolves when the child has started, or with `null` when it never will. */
+  get launched(): Promise<Child | null> {
+    return this.#launched.promise;
+  }
+
+  get interruption(): Interruption | null {
+    return this.#interruption;
+  }
+
+  get lateCancellation(): Interruption | null {
+    return this.#lateCancellation;
+  }
+
+  get interrupted(): Promise<void> {
+    return this.#interrupted.promise;
+  }
+
+  get isHurried(): boolean {
+    return this.#isHurried;
+  }
+
+  /** Asks the run to stop. The first reason wins. */
+  interrupt(reason: Interruption): void {
+    this.#endings ??= this.streams.endings();
+    if (isCancellation(reason) && this.#child?.exit) this.#lateCancellation ??= reason;
+    else this.#interruption ??= reason;
+    if (isCancellation(reason)) this.#cancelled.resolve();
+    this.#interrupted.resolve();
+    this.#tree?.wake();
+  }
+
+  hurry(): void {
+    this.#isHurried = true;
+    this.#tree?.wake();
+  }
+
+  /** Sends one signal to the tree, while the run lasts. */
+  async kill(signal: Signal): Promise<void> {
+    if (await this.#tree?.scan("all", 0)) await this.#tree?.signal(signal);
+  }
+
+  async listeners(mustBeFresh: boolean): Promise<readonly Listener[] | null> {
+    return await this.#tree?.listeners?.(mustBeFresh) ?? null;
+  }
+
+  async #launch(launch: Launch | Interruption, hooks: RunHooks): Promise<Launched> {
+    const { streams } = this;
+    streams.observe(hooks);
+    if ("status" in launch) this.interrupt(launch);
+    if ("status" in launch || this.#interruption) return {};
+    this.deadlines.start();
+    // Opening a FIFO can wait for ever.
+    const unopened = streams.hasFiles && await Promise.race([streams.openFiles(), this.interrupted]);
+    if (unopened) this.interrupt(unopened);
+    if (this.#interruption) return {};
+
+    const launched = await launchChild(this, launch, streams.route(hooks));
+    const { spawned, child, tree, failure } = launched;
+    [this.#child, this.#tree] = [child, tree];
+    if (failure) this.interrupt(failure);
+    if (!spawned || !child) return launched;
+    void child.ended.then(() => {
+      if (child.loss) this.interrupt(processLost(child.loss.error));
+      if (this.#interruption) tree?.wake();
+    });
+    streams.connect(spawned, hooks);
+    hooks.started(child.pid);
+    return launched;
+  }
+
+  #startTicker(child: Child, { period, tick }: Hooks["ticks"][number]): Timer {
+    const timer: Timer = new Timer(this.host.clock, period, () => {
+      if (!child.isRunning) return;
+      timer.restart();
+      tick();
+    });
+    return timer;
+  }
+
+  /** While other stages run, stopping the pipeline still stops the daemons that this stage started. */
+  async #outlast(otherStages: Promise<void>, tree: Tree | undefined): Promise<Termination> {
+    const mayStop = tree && !this.#interruption && !this.plan.keepLeftovers;
+    tree?.forgetChild?.();
+    if (mayStop) await Promise.race([otherStages, this.interrupted]);
+    const mustStop = mayStop && (this.#interruption ?? this.#lateCancellation);
+    const termination = mustStop ? await escalate(this, tree, "all") : "none";
+    tree?.release?.();
+    return termination;
+  }
+
+  #elapsed(): number {
+    return this.host.clock.now() - this.#startedAt;
+  }
+}
+
+function furthest(...terminations: readonly Termination[]): Termination {
+  return (["unconfirmed", "kill", "terminate"] as const).find((each) => terminations.includes(each)) ?? "none";
+}

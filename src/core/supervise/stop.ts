@@ -1,0 +1,64 @@
+import type { Scope, Tree } from "../containment.ts";
+import { Timer, within } from "../timer.ts";
+import type { Termination } from "./outcome.ts";
+import type { RunState } from "./phase.ts";
+
+/** The child's exit wakes the poll at once. Any other process's can only be seen by a scan. */
+const FIRST_PAUSE_MS = 2;
+const LONGEST_PAUSE_MS = 50;
+
+/** Stops everything within reach, and reads what it wrote last. */
+export async function stopRun(run: RunState, tree: Tree): Promise<Termination> {
+  const { plan, host, streams } = run;
+  const termination = await escalate(run, tree, "all");
+  // Output from another machine may still be on its way.
+  if (!host.backend.local && termination !== "unconfirmed") await within(host.clock, plan.drainTimeout, streams.ended);
+  await streams.emptyPipes();
+  return termination;
+}
+
+/** Sends `killSignal`, waits, sends SIGKILL, and waits for proof. It returns as soon as everything is gone. */
+export async function escalate(run: RunState, tree: Tree, scope: Scope): Promise<Termination> {
+  const { killSignal, killDelay, killTimeout } = run.plan;
+  if (!await tree.scan(scope, 0)) return "none";
+  if (tree.hasSignals && killSignal !== "SIGKILL") {
+    const terminate = (missedOnly: boolean): void => {
+      void tree.signal(killSignal, missedOnly);
+      // A stopped process handles no signal until it runs again.
+      void tree.signal("SIGCONT", missedOnly);
+    };
+    terminate(false);
+    // No sooner, or a flood would use up the room that a clean-up handler needs for its log.
+    run.streams.overrideBackpressure();
+    // What a clean-up handler starts is not signalled, so that it can do its work.
+    if (await untilGone(run, tree, scope, killDelay, () => run.isHurried, () => terminate(true))) return "terminate";
+  }
+  const kill = (): void | Promise<void> => tree.signal("SIGKILL");
+  await kill();
+  return await untilGone(run, tree, scope, killTimeout, () => false, kill) ? "kill" : "unconfirmed";
+}
+
+/** Polls until nothing is alive. Gives `false` if `ms` passes first, or `givesUp` says so. */
+export async function untilGone(
+  { host }: RunState,
+  tree: Tree,
+  scope: Scope,
+  ms: number,
+  givesUp: () => boolean,
+  afterScan?: () => void | Promise<void>,
+): Promise<boolean> {
+  let isOver = false;
+  const timer = new Timer(host.clock, ms, () => {
+    isOver = true;
+    tree.wake();
+  });
+  try {
+    for (let pause = FIRST_PAUSE_MS;; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
+      if (!await tree.scan(scope, isOver || givesUp() ? 0 : pause)) return true;
+      if (isOver || givesUp()) return false;
+      await afterScan?.();
+    }
+  } finally {
+    timer.cancel();
+  }
+}

@@ -1,0 +1,33 @@
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import { test } from "node:test";
+import { CommandStartError, run, start } from "../../../mod.ts";
+import { folder, newPath } from "../../support/files.ts";
+import { assertHas, failure, sh } from "../../support/processes.ts";
+
+for (const [kind, options] of Object.entries({ "a plain run": {}, "a run with a deadline": { timeout: "20s" } })) {
+  test(`${kind}: a program that ran before and is now open for writing fails to start`, async () => {
+    const program = newPath("true");
+    await run(["cp", "/bin/true", program]);
+    await run([program], options);
+    const fd = fs.openSync(program, "a");
+    const result = await run([program], { ...options, check: false });
+    assertHas(result, { status: "start-failed", pid: null, exitCode: null, stderr: "" });
+    assert.equal(result.fault.code, "spawn-failed");
+    assert.ok(await failure(start([program], options)) instanceof CommandStartError);
+    fs.closeSync(fd);
+    await run([program], options);
+  });
+
+  test(`${kind}: a program's own 126 and 127 are its exit codes, and a missing loader is not`, async () => {
+    for (const exitCode of [1, 126, 127]) {
+      assertHas(await run(sh(`exit ${exitCode}`), { ...options, check: false }), { status: "exited", exitCode });
+    }
+    const binary = fs.readFileSync("/bin/true", "latin1").replace("/ld-", "/no-");
+    const program = `${folder()}/program`;
+    await run(sh('cat >"$1"; chmod +x "$1"', program), {
+      input: Uint8Array.from(binary, (each) => each.charCodeAt(0)),
+    });
+    assert.equal((await run([program], { ...options, check: false })).fault.code, "bad-interpreter");
+  });
+}
