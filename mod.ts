@@ -24,7 +24,7 @@ import { host } from "./src/runtimes/host.ts";
 const windows = host.system.platform === "win32";
 
 /**
- * The calls with defaults bound. A call's `env` merges by name; its secrets, monitors, signals and policy add up.
+ * The calls with defaults bound. A call's `env` merges by name; its secrets, monitors, signals, `spare` and policy add up.
  *
  * @example
  * ```ts
@@ -95,6 +95,17 @@ export const start: Runner["start"] = plain.start;
  * ```
  */
 export const pipeline: Runner["pipeline"] = plain.pipeline;
+
+/**
+ * Starts a program that is meant to outlive this one, and gives its pid. Its streams are the null device or files.
+ *
+ * @example
+ * ```ts
+ * import { startDetached } from "runleash";
+ * const { pid } = await startDetached("git gc", { stderr: { file: "gc.log" } });
+ * ```
+ */
+export const startDetached: Runner["startDetached"] = plain.startDetached;
 
 /** {@link run}, blocking, with the same supervision. */
 export const runSync: Runner["runSync"] = plain.runSync;
@@ -189,6 +200,6 @@ export type { Prompt, PromptType } from "./src/core/report/prompts.ts";
 export type * from "./src/core/report/result.ts";
 export type { Stall, StallCode } from "./src/core/report/stalls.ts";
 export type { EnvChanges, TracerOptions } from "./src/core/report/tracer.ts";
-export type { Leftovers, Termination } from "./src/core/supervise/outcome.ts";
+export type { LeftoverProcess, Leftovers, Termination } from "./src/core/supervise/outcome.ts";
 export type { Protocol } from "./src/extras/health/targets.ts";
 export type { Health, HealthOptions };

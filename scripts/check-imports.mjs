@@ -10,7 +10,14 @@ const PARTS = {
   base: [/^src\/core\/[^/]+$/, []],
   ...Object.fromEntries(CORE.slice(1).map((part) => [part, [new RegExp(`^src/core/${part}/`), before(part)]])),
   containment: [/^src\/containment\//, ["base", "plan"]],
-  runtimes: [/^src\/runtimes\/(host|detect)\.ts$|^src\/runtimes\/worker\//, [...CORE, "shared", "node", "bun", "deno"]],
+  runtimes: [/^src\/runtimes\/(host|detect)\.ts$|^src\/runtimes\/worker\//, [
+    ...CORE,
+    "containment",
+    "shared",
+    "node",
+    "bun",
+    "deno",
+  ]],
   ...Object.fromEntries(
     ["node", "bun", "deno"].map((
       name,

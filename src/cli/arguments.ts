@@ -27,6 +27,11 @@ export function readArguments<const Flags extends Record<string, Kind>>(
     }
     const { name, rawName, value, inlineValue } = token;
     const kind = Object.hasOwn(flags, name) ? flags[name] : undefined;
+    if (name === "interactive") {
+      throw new TypeError(
+        "There is no --interactive: a command has the terminal whenever runleash is in its foreground",
+      );
+    }
     if (!kind) {
       const near = Object.keys(flags).find((flag) => name.length > 2 && flag.includes(name));
       throw new TypeError(`Unknown option ${show(rawName)}${near ? `: did you mean --${near}?` : ""}`);
@@ -66,4 +71,8 @@ export function variables(assignments: readonly string[] = []): Record<string, s
 
 export function requireCommand(command: readonly string[]): void {
   if (command.length === 0) throw new TypeError("No command was given");
+}
+
+export function names(lists: readonly string[] | undefined): string[] | undefined {
+  return lists?.flatMap((list) => list.split(",")).map((name) => name.trim()).filter(Boolean);
 }

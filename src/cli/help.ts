@@ -16,7 +16,9 @@ Usage: runleash [options] -- command [arguments]
   --stdin TEXT          Its input, with \\n, \\t and \\\\ as escapes (default: our own stdin)
   --encoding LABEL      The encoding of its output, for --json (default utf-8)
   --shell               Run the words as one line of the shell
-  --keep-leftovers      Let its background jobs live on after it exits
+  --leftovers MODE      Its background jobs, once it exits: stop (default), stop-all (daemons too) or keep
+  --keep-leftovers      The same as --leftovers keep
+  --spare NAMES         Never signal these programs; may be repeated, or separated by commas
   --allow NAMES         Run only these programs; may be repeated, or separated by commas
   --block NAMES         Never run these programs
   --trace               Print the command to stderr first, ready to paste
@@ -43,6 +45,7 @@ Usage: runleash server [options] -- command [arguments]
   --url URL               The protocol, host, port and path in one
   --cwd DIR               The working directory
   --env NAME=VALUE        Set a variable; may be repeated
+  --spare NAMES           Never signal these programs; may be repeated, or separated by commas
   --json                  Print one line of JSON on stdout; all other output goes to stderr
   -h, --help              Print this
 

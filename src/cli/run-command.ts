@@ -1,6 +1,7 @@
-import type { Command, Overflow, RunOptions } from "../../mod.ts";
+import type { Command, LeftoverPolicy, Overflow, RunOptions } from "../../mod.ts";
 import { type Call, planCall } from "../core/calls/call.ts";
 import { runToEnd } from "../core/calls/execute.ts";
+import { LiveRuns } from "../core/calls/live-runs.ts";
 import { splitLimit } from "../core/output/store.ts";
 import { oneOf, wrong } from "../core/plan/checks.ts";
 import type { Route } from "../core/plan/plan.ts";
@@ -8,9 +9,9 @@ import { checkEncoding } from "../core/plan/settings.ts";
 import { formatSize, parseDuration, parseSize, parseTimeout } from "../core/plan/units.ts";
 import { makeTracer } from "../core/report/tracer.ts";
 import { host } from "../runtimes/host.ts";
-import { duration, readArguments, requireCommand, variables } from "./arguments.ts";
+import { duration, names, readArguments, requireCommand, variables } from "./arguments.ts";
 import { HELP, VERSION } from "./help.ts";
-import { conclude, notice, printJson, settle, STDERR, STDOUT, write } from "./terminal.ts";
+import { conclude, notice, ownInput, printJson, settle, STDERR, STDOUT, write } from "./terminal.ts";
 
 const FLAGS = {
   "timeout": "value",
@@ -24,7 +25,9 @@ const FLAGS = {
   "stdin": "value",
   "encoding": "value",
   "shell": "switch",
+  "leftovers": "value",
   "keep-leftovers": "switch",
+  "spare": "list",
   "allow": "list",
   "block": "list",
   "trace": "switch",
@@ -55,14 +58,15 @@ export async function runCommand(args: readonly string[]): Promise<number> {
     env: variables(values.env),
     inheritEnv: !values["clean-env"],
     shell: values.shell,
-    leftovers: values["keep-leftovers"] ? "keep" : "stop",
+    leftovers: leftoverPolicy(values.leftovers, values["keep-leftovers"]),
+    spare: names(values.spare),
     policy: values.allow || values.block ? { allow: names(values.allow), block: names(values.block) } : undefined,
     // Unlike our own writes, this one is done before the command can write anything.
     tracer: values.trace && makeTracer((line) => console.error("%s", line), {}, host.system.platform === "win32"),
     hostSignals: true,
-    ...values.stdin === undefined
-      ? { stdin: "inherit" }
-      : { input: values.stdin.replace(/\\[nt\\]/g, (escape) => ESCAPES[escape] ?? escape) },
+    ...await ownInput(),
+    ...values.stdin !== undefined &&
+      { stdin: undefined, input: values.stdin.replace(/\\[nt\\]/g, (escape) => ESCAPES[escape] ?? escape) },
   };
 
   if (values.json) {
@@ -77,11 +81,15 @@ export async function runCommand(args: readonly string[]): Promise<number> {
 
 /** Plans a call of the library's `run`. Its other calls would take longer to load than many a command takes to run. */
 function plan(command: Command, options: RunOptions): Call {
-  return planCall({ host, defaults: {}, queue: null, isCustom: false }, "run", command, options);
+  return planCall({ host, defaults: {}, queue: null, live: new LiveRuns(), isCustom: false }, "run", command, options);
 }
 
-function names(lists: readonly string[] | undefined): string[] | undefined {
-  return lists?.flatMap((list) => list.split(",")).map((name) => name.trim()).filter(Boolean);
+function leftoverPolicy(mode: string | undefined, keeps: boolean | undefined): LeftoverPolicy {
+  if (mode !== undefined && keeps) throw new TypeError("Give --leftovers or --keep-leftovers, not both");
+  if (mode?.trim().toLowerCase() === "adopt") {
+    throw new TypeError("--leftovers cannot be adopt: runleash ends with its command, and they would end with it");
+  }
+  return oneOf("stop", "stop-all", "keep")(mode ?? (keeps ? "keep" : "stop"), "--leftovers");
 }
 
 /** Shows the head of each stream as it comes. A tail can only be shown once the stream has ended. */

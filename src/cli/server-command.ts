@@ -12,9 +12,21 @@ import {
 import { show } from "../core/fault.ts";
 import { formatDuration, parseTimeout } from "../core/plan/units.ts";
 import { readHealthOptions } from "../extras/health/options.ts";
-import { duration, readArguments, requireCommand, variables } from "./arguments.ts";
+import { duration, names, readArguments, requireCommand, variables } from "./arguments.ts";
 import { SERVER_HELP } from "./help.ts";
-import { conclude, EXIT, isTerminal, notice, noticeOf, printJson, settle, STDERR, STDOUT, write } from "./terminal.ts";
+import {
+  conclude,
+  EXIT,
+  isTerminal,
+  notice,
+  noticeOf,
+  ownInput,
+  printJson,
+  settle,
+  STDERR,
+  STDOUT,
+  write,
+} from "./terminal.ts";
 import { WaitDisplay } from "./wait-display.ts";
 
 const FLAGS = {
@@ -29,6 +41,7 @@ const FLAGS = {
   "then": "value",
   "cwd": "value",
   "env": "list",
+  "spare": "list",
   "json": "switch",
   "help": "switch",
 } as const;
@@ -46,7 +59,8 @@ export async function serverCommand(args: readonly string[]): Promise<number> {
   if (values.then?.trim() === "") throw new TypeError("--then needs a command");
   if (values.then && values["exit-after-ready"]) throw new TypeError("Give --then or --exit-after-ready, not both");
   const health = healthOptions(values);
-  const shared = { cwd: values.cwd, env: variables(values.env), hostSignals: true };
+  const shared = { cwd: values.cwd, env: variables(values.env), spare: names(values.spare), hostSignals: true };
+  const { interactive } = await ownInput();
 
   const display = new WaitDisplay();
   const broken = new AbortController();
@@ -58,7 +72,8 @@ export async function serverCommand(args: readonly string[]): Promise<number> {
     server = await start(command, {
       ...shared,
       // Some dev servers end with their input, so it is left open unless there is a person to type into it.
-      stdin: isTerminal(0) && !values.then && !values["exit-after-ready"] ? "inherit" : "pipe",
+      interactive,
+      stdin: interactive && isTerminal(0) && !values.then && !values["exit-after-ready"] ? "inherit" : "pipe",
       stdoutMonitors: relayTo(values.json ? STDERR : STDOUT),
       stderrMonitors: relayTo(STDERR),
       signal: broken.signal,
@@ -128,7 +143,7 @@ async function serve(
     : { stdout: "inherit" };
   const env = { ...shared.env, SERVER_URL: ready.url };
   const ending = await settle(
-    run(values.then, { ...shared, ...stdout, env, shell: true, stdin: "inherit", stderr: "inherit" }),
+    run(values.then, { ...shared, ...stdout, ...await ownInput(), env, shell: true, stderr: "inherit" }),
   );
   if (!server.running && ending.result.status !== "aborted") {
     const { exitCode, signal } = await server.stop();

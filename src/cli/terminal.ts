@@ -1,7 +1,9 @@
 import { Buffer } from "node:buffer";
+import type { RunOptions } from "../core/calls/api.ts";
 import { codeOf } from "../core/fault.ts";
 import { ignore } from "../core/promises.ts";
 import { CommandAbortedError, CommandError, CommandTimeoutError } from "../core/report/errors.ts";
+import { visible } from "../core/report/message.ts";
 import type { AnyResult } from "../core/report/result.ts";
 import { within } from "../core/timer.ts";
 import { exitCodeOf } from "../extras/exit-code.ts";
@@ -80,11 +82,21 @@ export async function conclude(
   const code = EXIT_BY_STATUS[result.status];
   if (error && (code !== undefined || survived)) await noticeOf(error);
   else if (result.leftovers === "stopped") {
-    await notice("The command left background jobs, which were stopped; see --keep-leftovers");
+    const stopped = new Set(result.leftoverProcesses.filter((each) => each.stopped).map(({ name }) => visible(name)));
+    const which = stopped.size > 0 ? ` (${[...stopped].join(", ")})` : "";
+    await notice(`The command left background jobs, which were stopped${which}; see --keep-leftovers`);
   }
   return code ?? (exitCodeOf(result) || (survived ? EXIT.failed : 0));
 }
 
 export function isTerminal(fd: number): boolean {
   return process.getBuiltinModule("node:tty").isatty(fd);
+}
+
+/** The options that pass our own stdin and terminal on to a command. */
+export async function ownInput(): Promise<Pick<RunOptions, "stdin" | "input" | "interactive">> {
+  const state = await host.trees.jobState();
+  // From the background, a read of the terminal would stop us along with the command, or take the shell's keys.
+  if (state === "background" && isTerminal(0)) return { input: new ReadableStream(), interactive: false };
+  return { stdin: "inherit", interactive: state === "foreground" };
 }

@@ -1,53 +1,77 @@
-import type { PendingTree, ProcessTrees, TreeRules } from "../core/containment.ts";
+import type { PendingTree, ProcessTrees, SharedTerminal, TreeRules } from "../core/containment.ts";
 import { MARKER } from "../core/plan/environment.ts";
 import { ignore } from "../core/promises.ts";
 import { Guardian } from "./guardian.ts";
+import { JobControl } from "./job-control.ts";
 import { LoneChild } from "./lone-child.ts";
 import type { OperatingSystem } from "./os.ts";
 import { Poller } from "./poller.ts";
-import { PosixTree, type Shared } from "./posix-tree.ts";
+import { PosixTree } from "./posix-tree.ts";
 import { RecentPids } from "./recent-pids.ts";
+import { hasTerminal, jobState, TerminalModes } from "./terminal.ts";
 import { WindowsTree } from "./windows-tree.ts";
 
 /** Chooses how each run's processes are held on this system. */
 export function createProcessTrees(os: OperatingSystem): ProcessTrees {
   const poller = new Poller(os);
-  const shared: Shared = { os, poller, guardian: new Guardian(os), recentPids: new RecentPids(os) };
+  const recentPids = new RecentPids(os);
+  const jobControl = new JobControl(os);
+  const guardian = new Guardian(os, jobControl);
+  const modes = new TerminalModes(os);
   const windows = os.platform === "win32";
-  return {
-    prepare(rules: TreeRules, isLocal: boolean): PendingTree {
-      const detached = !windows && !(rules.stdin === "inherit" && os.stdinIsTerminal());
-      // Only a pid of this machine may reach a real signal.
-      const maySignal = isLocal && !os.lacks("run");
-      if (maySignal && !windows) return preparePosix(rules, detached, shared);
-      const usesTaskkill = maySignal && rules.containment === "tree";
-      return {
-        spawnOptions: { env: rules.env, detached },
-        attach: (child) =>
-          isLocal && windows ? new WindowsTree(child, poller, os, usesTaskkill) : new LoneChild(child, poller),
-        cancel: ignore,
-      };
-    },
-  };
-}
 
-function preparePosix(rules: TreeRules, detached: boolean, shared: Shared): PendingTree {
-  const { os, poller, guardian, recentPids } = shared;
-  const { outerMarks, env } = rules;
-  const guard = guardian.guard(rules);
-  const forksBefore = recentPids.forks();
-  const marks = outerMarks ? `${outerMarks},${guard.mark}` : guard.mark;
+  function prepare(rules: TreeRules, isLocal: boolean): PendingTree {
+    const isInteractive = rules.interactive === null
+      ? rules.stdin === "inherit" && os.stdinIsTerminal()
+      : rules.interactive && (!os.hasProc() || hasTerminal(os));
+    // Only a pid of this machine may reach a real signal.
+    const maySignal = isLocal && !os.lacks("run");
+    if (maySignal && !windows) return preparePosix(rules, isInteractive);
+    const usesTaskkill = maySignal && rules.containment === "tree" && rules.spare.length === 0;
+    return {
+      spawnOptions: { env: rules.env, detached: !windows && !isInteractive },
+      attach: (child) =>
+        isLocal && windows ? new WindowsTree(child, poller, os, usesTaskkill) : new LoneChild(child, poller),
+      cancel: ignore,
+    };
+  }
+
+  function preparePosix(rules: TreeRules, isInteractive: boolean): PendingTree {
+    const { outerMarks, env } = rules;
+    const savedModes = isInteractive ? modes.save() : undefined;
+    const guard = guardian.guard(rules, isInteractive);
+    const forksBefore = recentPids.forks();
+    const marks = outerMarks ? `${outerMarks},${guard.mark}` : guard.mark;
+    const terminal: SharedTerminal | undefined = savedModes && {
+      sinceInterrupt: () => jobControl.sinceInterrupt(),
+      async leave(restoresModes: boolean): Promise<void> {
+        modes.forget();
+        const saved = restoresModes && await savedModes;
+        if (saved) await modes.restore(saved);
+      },
+    };
+    return {
+      ready: savedModes,
+      spawnOptions: {
+        env: outerMarks === null ? env : { ...env, [MARKER]: marks },
+        detached: !isInteractive,
+        mark: rules.tracksDaemons ? guard.mark : undefined,
+      },
+      attach(child) {
+        if (!child || (child.pid > 1 && child.pid !== os.pid)) {
+          return new PosixTree({ child, rules, guard, terminal, forksBefore }, { os, poller, recentPids });
+        }
+        // No child can have such a pid, whatever its backend says.
+        guard.release();
+        return new LoneChild(child, poller);
+      },
+      cancel: guard.release,
+    };
+  }
+
   return {
-    spawnOptions: { env: outerMarks === null ? env : { ...env, [MARKER]: marks }, detached },
-    attach(child) {
-      if (!child || (child.pid > 1 && child.pid !== os.pid)) {
-        const wanted = child ? rules.containment : "tree";
-        return new PosixTree({ child, guard, leadsSession: detached, wanted, forksBefore }, shared);
-      }
-      // No child can have such a pid, whatever its backend says.
-      guard.release();
-      return new LoneChild(child, poller);
-    },
-    cancel: guard.release,
+    prepare,
+    jobState: () => jobState(os),
+    wasSuspendedSince: (time) => jobControl.wasSuspendedSince(time),
   };
 }

@@ -1,127 +1,270 @@
 /**
  * The guardian: a POSIX shell script that is told of each change to a run, and stops the live runs when its input
- * ends, which is when the host is gone. A line is `<name> <killDelay in seconds> <reach> <pid>`, or a name alone
- * for a run that is over. The letters of `reach` are: g, the pid's group; p, the pid itself; t, the whole tree.
- * Its arguments are the start of every mark, and the host's own output pipes. Comments are taken out, to keep `ps`
- * readable.
+ * ends, which is when the host is gone. On SIGUSR1 it pauses them for as long as the host is suspended. SIGUSR2 tells
+ * it of a Ctrl-C.
+ *
+ * Its arguments are the host's pid, the start of every mark, and the host's own output pipes. A line of input is
+ * `<slot> <end of the mark> <killDelay in centiseconds> <reach> <pid> </names/to/spare/>`, or a slot alone for a run
+ * that is over. The letters of `reach` are: g, the pid's group; p, the pid itself; i, interactive; t, the whole tree.
+ *
+ * The machine may be out of processes or have no writable folder. So the script has no here-document, which some shells
+ * make a file, and it can do all of a stop with built-ins. Comments are taken out, to keep `ps` short.
  */
 export function guardianScript(): string {
-  return SCRIPT.replace(/^ *(#.*)?\n|^ +/gm, "");
+  return [SETUP, FIND, SIGNAL, MAIN].join("").replace(/^ *(#.*)?\n|^ +/gm, "");
 }
 
-const SCRIPT = `: runleash-guardian
-trap '' HUP INT QUIT TERM PIPE TSTP
-while read -r run entry; do
-  if [ -n "$entry" ]; then eval "run_$run=\\$entry"; else unset "run_$run"; fi
-done
-runs=$(set | while IFS== read -r name rest; do case $name in (run_*) echo "\${name#run_}";; esac; done)
-[ -n "$runs" ] || exit 0
-host=$1
-shift
-spared=" $* "
+const SETUP = `: runleash-guardian
+trap '' HUP INT QUIT TERM PIPE TSTP USR1 USR2
+host=$1 host_mark=$2 now=0 last_slot=0 can_fork=1
+shift 2
+drained=" $* "
+
+# Sets the variables of the run in $slot. It fails if there is none.
+load_run() {
+  eval "set -- \\$run_$slot; spare=\\$spare_$slot"
+  mark=$host_mark$1 delay=$2 reach=$3 leader=$4
+  [ $# = 4 ]
+}
+
+read_file() {
+  text= line=
+  while IFS= read -r line; do text=$text$line; done <"$1"
+  text=$text$line
+}
+
 # The /proc of another pid namespace has other numbers.
-if [ /proc/self -ef /proc/$$ ]; then has_proc=1; else has_proc=; fi
+if [ /proc/self -ef /proc/$$ ]; then
+  has_proc=1
+  # Sets the variables of a process. It fails for a zombie, unless only its first thread has ended.
+  read_stat() {
+    read_file /proc/$1/stat
+    name=\${text#*\\(}
+    name=\${name%\\)*}
+    set -- \${text##*\\) }
+    state=$1 parent=$2 group=$3 session=$4 start=\${20} ignored=\${31}
+    [ $# -gt 30 ] && { [ $state != Z ] || [ \${18} -gt 1 ]; }
+  }
+  read_clock() { read -r now line </proc/uptime; now=\${now%.*}\${now#*.}; }
+  is_suspended() { read_stat $host && [ $state = T ]; }
+else
+  read_stat() { start=0 group=0 ignored=0; kill -0 $1; }
+  read_clock() { now=$((now + 2)); }
+  is_suspended() { case $(ps -o stat= -p $host) in *T*) ;; *) false;; esac; }
+fi
+`;
 
-# Sets $members to the live processes of the runs, and $apart to those of them outside the runs' groups.
-survey() {
-  live=' '
-  for group in $groups; do kill -0 "-$group" && live="$live$group "; done
-  groups=$live members= apart=
-  if [ -z "$has_proc" ] || ! table=$(grep -as '' /proc/$$/stat /proc/[0-9]*/stat; [ $? -le 2 ]); then
-    for pid in $pids; do
-      case $groups in *" $pid "*) ;; *) kill -0 "$pid" && apart="$apart $pid";; esac
+/** `$members` lists `<pid>:<start time>:<slot>:<1 until it has had SIGTERM>`. Variables with a pid in their name are maps. */
+const FIND = `
+# Whether $pid, a process above it or the leader of its session has one of the run's names to spare.
+is_spared() {
+  [ -n "$spare" ] && read_stat $pid || return
+  for above in $pid $session; do
+    while [ $above != $leader ] && [ $above != $host ] && read_stat $above && [ $start -ge $host_start ]; do
+      program=
+      [ -z "$can_fork" ] || program=$(readlink /proc/$above/exe)
+      for word in "$name" "\${name%%[ :]*}" "\${program##*/}"; do case $spare in */"$word"/*) return 0;; esac; done
+      above=$parent
     done
-    pids=$apart members="$apart$groups"
-    return
+  done
+  false
+}
+
+# Adds a process and its descendants to the run in $slot. With $2 = 1 they are frozen, so that they cannot fork or
+# write meanwhile, and are due a SIGTERM. The host's own group is left to the terminal.
+add_members() {
+  queue=$1 is_due=$2
+  while [ -n "$queue" ]; do
+    set -- $queue
+    queue=
+    for pid; do
+      eval "[ -z \\"\\$slot_of_$pid\\" ]" && [ $pid -gt 1 ] && ! is_spared && read_stat $pid || continue
+      eval "slot_of_$pid=$slot seen_$pid=1"
+      members="$members $pid:$start:$slot:$is_due"
+      if [ $is_due = 1 ]; then
+        undrained="$undrained $pid"
+        [ $group = $host_group ] || [ $state = T ] || { kill -STOP $pid; frozen="$pid $frozen"; }
+      fi
+      case $reach in *t*) ;; *) continue;; esac
+      [ $pid != $session ] || eval "slot_of_session_$pid=$slot"
+      eval "queue=\\"\\$queue \\$seen_below_$pid\\""
+      for file in /proc/$pid/task/*/children; do read_file $file; queue="$queue $text"; done
+    done
+  done
+}
+
+# Starts from each run's child, which takes no time however many processes the machine has.
+find_children() {
+  for slot in $slots; do
+    load_run
+    [ $leader -gt 1 ] || continue
+    if [ -z "$has_proc" ]; then
+      case $reach$spare in g*[t-]) pid=-$leader frozen="-$leader $frozen";; *p*[t-]*) pid=$leader;; *) continue;; esac
+      members="$members $pid:0:$slot:1"
+      continue
+    fi
+    case $reach in g*) eval "slot_of_group_$leader=$slot";; esac
+    case $reach in g*t) eval "slot_of_session_$leader=$slot";; esac
+    case $reach in *p*) add_members $leader 1;; esac
+  done
+  [ -e /proc/$$/task/$$/children ] || scan
+}
+
+# Sets $slot to the run whose mark $pid has in its limits or its environment.
+find_mark() {
+  for file in /proc/$pid/limits /proc/$pid/environ; do
+    case $marked in all|*$file*) read_file $file;; *) continue;; esac
+    case $text in *$host_mark*) ;; *) continue;; esac
+    for slot in $slots; do
+      load_run
+      case $reach:$text in *t:*$mark*) return 0;; esac
+    done
+  done
+  slot=
+}
+
+# Looks at each process that is new since the last scan.
+scan() {
+  [ -n "$has_proc" ] || return
+  set -- /proc/[0-9]*
+  # A shell reads a byte at a time, so grep picks the files that are worth it.
+  [ -z "$has_scanned" ] && [ -n "$can_fork" ] &&
+    marked=$(grep -lasF $host_mark /proc/[0-9]*/limits /proc/[0-9]*/environ; [ $? -le 2 ]) || marked=all
+  for folder; do
+    pid=\${folder#/proc/}
+    eval "[ -z \\"\\$seen_$pid\\" ]" || continue
+    if read_stat $pid && [ $start -ge $host_start ]; then
+      # The number of a group or session of ours has gone to a new process.
+      [ -z "$has_scanned" ] || unset slot_of_group_$pid slot_of_session_$pid
+      eval "seen_below_$parent=\\"\\$seen_below_$parent $pid\\" seen_below_$session=\\"\\$seen_below_$session $pid\\""
+      eval "parent_slot=\\$slot_of_$parent slot=\\\${slot_of_group_$group:-\\$slot_of_session_$session}"
+      # What a clean-up handler starts is left to do its work.
+      is_due=1
+      [ -z "$parent_slot" ] || [ -z "$has_asked" ] || [ $state = T ] || is_due=0
+      [ -n "$slot" ] || { slot=$parent_slot; load_run; case $reach in *t) ;; *) find_mark;; esac; }
+      [ -z "$slot" ] || { load_run; add_members $pid $is_due; }
+    fi
+    eval "seen_\${folder#/proc/}=1"
+  done
+  has_scanned=1
+}
+`;
+
+const SIGNAL = `
+# Reads the pipes that only the host read, so that a clean-up handler that logs does not die of SIGPIPE. Without a
+# fork, the first few are only held open.
+drain_pipes() {
+  [ -n "$undrained" ] || return
+  files= written=
+  for pid in $undrained; do files="$files /proc/$pid/fd/*"; done
+  if [ -z "$can_fork" ]; then
+    for file in $files; do
+      case $file in */[12]) [ -p $file ] && [ \${held:=2} -lt 9 ] && eval "command exec $((held += 1))<$file";; esac
+    done
+  else
+    listing=$(ls -l $files | grep ' -> pipe:')
+    set -f
+    IFS='
+'
+    for row in $listing; do
+      file=\${row#* /proc/}
+      case $row in lr*) drained="$drained \${row##* } ";; */fd/[12]\\ *) written="$written \${file%% *}=\${row##* }";; esac
+    done
+    unset IFS
+    for pipe in $written; do
+      case $drained in *" \${pipe#*=} "*) continue;; esac
+      drained="$drained \${pipe#*=} "
+      { (trap - HUP TERM; exec cat <&3 >/dev/null) & } 3<"/proc/\${pipe%=*}"
+    done
+    set +f
   fi
-  [ -n "$marks" ] && for file in $(grep -lasF $marks /proc/[0-9]*/environ); do
-    file=\${file#/proc/}
-    pids="$pids \${file%/*} "
-  done
-  found=' ' live=' ' grew=1
-  while [ -n "$grew" ]; do
-    grew=
-    while IFS= read -r row; do
-      pid=\${row#/proc/}; pid=\${pid%%/*}
-      case $found in *" $pid "*) continue;; esac
-      set -f; set -- \${row##*) }; set +f
-      [ $# -ge 20 ] && [ "$1" != Z ] && [ "$pid" -gt 1 ] || continue
-      # Ours by pid, by pid and start time, by group, or in a tree by session or parent.
-      case "$pids $known" in *" $pid "*|*" $pid:\${20} "*) ;; *)
-        case $groups in *" $3 "*) ;; *)
-          [ -n "$tree" ] || continue
-          case $sessions in *" $4 "*) ;; *) case $found in *" $2 "*) ;; *) continue;; esac;; esac;;
-        esac;;
-      esac
-      found="$found$pid " known="$known $pid:\${20} " grew=$tree
-      case $groups in *" $3 "*) ;; *) apart="$apart $pid";; esac
-      [ "$pid" = "$4" ] && sessions="$sessions $4 "
-      case $sessions in *" $4 "*) live="$live$4 ";; esac
-    done <<TABLE
-$table
-TABLE
-  done
-  # A pid or session that was seen gone may be someone else's next time.
-  members=$found pids= sessions=$live
+  undrained=
 }
 
-send() {
-  for group in $groups; do kill "-$1" "-$group"; done
-  for pid in $apart; do kill "-$1" "$pid"; done
-}
-
-# Reads the pipes that only the host read, so that a clean-up handler that logs does not die of SIGPIPE.
-drain() {
-  folders=
-  for pid in $members; do folders="$folders /proc/$pid/fd/*"; done
-  pipes=$(ls -l $folders | grep ' -> pipe:')
-  taken=$spared written=
-  while IFS= read -r row; do
-    case $row in lr*) taken="$taken \${row##* } ";; */fd/[12]\\ *) row=\${row#* /proc/}; written="$written \${row%% *}=\${row##* }";; esac
-  done <<PIPES
-$pipes
-PIPES
-  set -f
-  for pipe in $written; do
-    case $taken in *" \${pipe#*=} "*) continue;; esac
-    taken="$taken \${pipe#*=} "
-    { cat <&3 >/dev/null & helpers="$helpers $!"; } 3<"/proc/\${pipe%=*}"
+# Sends each member the signal that is due, and forgets those that are gone.
+signal_members() {
+  read_clock
+  # The delay counts from when all have been found.
+  [ -z "$has_asked" ] || : \${began:=$now}
+  set -- $members
+  members= asked=
+  for member; do
+    IFS=:
+    set -- $member
+    unset IFS
+    pid=$1 slot=$3 is_due=$4
+    read_stat $pid && [ $start = $2 ] || { unset slot_of_\${pid#-} seen_\${pid#-}; continue; }
+    load_run
+    waited=$((\${began:+now - began + 1} - 1)) since_interrupt=$((2 * delay))
+    case $reach:$interrupted_at in *i*:?*) since_interrupt=$((now - interrupted_at));; esac
+    # After Ctrl-C, a process that got SIGINT has the delay to itself first.
+    [ $since_interrupt -lt $delay ] && [ $group = $host_group ] && { [ $pid = $leader ] || [ $((ignored & 2)) = 0 ]; } ||
+      [ $is_due = 0 ] || { kill -TERM $pid; asked="$pid $asked" is_due=0; }
+    if [ $waited -ge $delay ] && [ $since_interrupt -ge $((2 * delay)) ]; then
+      case $reach$spare:$group in g*[t-]:$leader) kill -KILL -$leader;; esac
+      kill -KILL $pid
+      [ $waited -lt $((2 * delay + 500)) ] || continue
+    fi
+    members="$members $pid:$start:$slot:$is_due"
   done
-  set +f
+  for pid in $asked; do kill -CONT $pid; done
+  has_asked=1
 }
 
-is_empty() { set -- $members; [ $# = 0 ]; }
-
-# Stops all runs that have this delay, and are trees or are not, with one scan for all of them.
-stop() {
-  groups=' ' pids=' ' sessions=' ' known= marks= helpers= tree=
-  for run in $runs; do
-    eval "set -- $1 \\$run_$run"
-    case $3 in *t*) kind=$2:t;; *) kind=$2:;; esac
-    [ "$kind" = "$1" ] || continue
-    case $3 in *t*) tree=1 marks="$marks -e $host\${run}_";; esac
-    [ "$4" -gt 1 ] || continue
-    case $3 in *g*) groups="$groups$4 " sessions="$sessions$4 ";; esac
-    case $3 in *p*) pids="$pids$4 ";; esac
+freeze_groups() {
+  for slot in $slots; do
+    load_run
+    case $reach$spare in g*[t-]) [ $leader -gt 1 ] && kill -STOP -$leader;; esac
   done
-  survey
-  is_empty && return
-  [ -n "$has_proc" ] && drain
-  send TERM
-  send CONT
-  sleep "\${1%:*}" & timer=$!
-  while sleep 0.02; survey; ! is_empty && kill -0 $timer; do :; done
-  kill -0 $timer && kill -KILL $timer
-  tries=0
-  while ! is_empty && [ $((tries += 1)) -le 100 ]; do send KILL; sleep 0.02; survey; done
-  [ -z "$helpers" ] || kill -KILL $helpers
 }
 
-kinds=' '
-for run in $runs; do
-  eval "set -- \\$run_$run"
-  case $2 in *t*) kind=$1:t;; *) kind=$1:;; esac
-  case $kinds in *" $kind "*) ;; *) kinds="$kinds$kind "; stop "$kind" & ;; esac
+stop_runs() {
+  [ -n "$has_asked" ] || find_children
+  # Only by now is it certain that word of a Ctrl-C has come.
+  [ -z "$is_interactive" ] || [ -z "$can_fork" ] || sleep 0.02
+  # One empty scan proves little, since a process may fork and exit during it.
+  while drain_pipes; signal_members; scan; [ -n "$members" ] || [ $((empty_scans += 1)) -lt 3 ]; do
+    [ -z "$can_fork" ] || sleep 0.02
+  done
+}
+
+# Children are continued before their parents, which then never see them stopped.
+pause_runs() {
+  list_runs
+  until is_suspended; do [ $((tries += 1)) -le 25 ] && sleep 0.02 || return; done
+  trap 'for pid in $frozen; do kill -CONT $pid; done' EXIT
+  [ -n "$has_proc" ] || freeze_groups
+  find_children
+  scan
+  while is_suspended; do sleep 0.1; done
+}
+`;
+
+const MAIN = `
+list_runs() {
+  slot=-1 slots=
+  while [ $((slot += 1)) -le $last_slot ]; do
+    load_run && slots="$slots $slot"
+    case $reach in *i*) is_interactive=1;; esac
+  done
+  [ -n "$slots" ] || exit 0
+}
+
+# A trap makes read fail, as the end of the input does.
+trap 'was_trapped=1; (pause_runs; exit)' USR1
+trap 'was_trapped=1; read_clock; interrupted_at=$now' USR2
+while was_trapped=; read -r slot mark delay reach leader spare || [ -n "$was_trapped" ]; do
+  [ -n "$slot" ] || continue
+  eval "run_$slot=\\"\\$mark \\$delay \\$reach \\$leader\\" spare_$slot=\\$spare"
+  [ $slot -le $last_slot ] || last_slot=$slot
+  # No sooner, since reading a file replaces stdin for a moment, and the host may still be opening that through /proc.
+  [ -n "$host_start" ] || { host_start=0 host_group=0; read_stat $host && host_start=$start host_group=$group; }
 done
-wait
+trap '' USR1
+list_runs
+freeze_groups
+# A shell that cannot fork exits.
+trap 'can_fork=; set +f; stop_runs' EXIT
+stop_runs
+trap - EXIT
 `;

@@ -1,5 +1,6 @@
 import type { Listener } from "../core/containment.ts";
 import type { OperatingSystem } from "./os.ts";
+import { descriptorsOf, fileAt } from "./pipes.ts";
 import type { ProcessEntry } from "./process-table.ts";
 
 /** The processes of a run, and all those that started after its child. `null` once the child is gone. */
@@ -60,11 +61,7 @@ export class Listeners {
 
   #socketsOf(processes: Iterable<ProcessEntry>): Set<string | null> {
     const os = this.#os;
-    return new Set(
-      [...processes].flatMap(({ pid }) =>
-        (os.listDirectory(`/proc/${pid}/fd`) ?? []).map((fd) => os.readLink(`/proc/${pid}/fd/${fd}`))
-      ),
-    );
+    return new Set([...processes].flatMap(({ pid }) => descriptorsOf(pid, os).map((fd) => fileAt(pid, fd, os))));
   }
 }
 

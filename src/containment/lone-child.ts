@@ -1,12 +1,14 @@
 import type { Signal } from "../core/backend.ts";
 import type { Child } from "../core/child.ts";
-import type { Containment, Scope, Tree } from "../core/containment.ts";
+import type { Containment, Found, Scope, Tree } from "../core/containment.ts";
 import type { Poller } from "./poller.ts";
 
 /** A child that can be reached through its backend's handle alone. */
 export class LoneChild implements Tree {
   containment: Containment = "process";
   readonly hasSignals: boolean = true;
+  readonly mayMissDaemons: boolean = true;
+  readonly found: readonly Found[] = [];
   protected readonly child: Child | null;
   readonly #poller: Poller;
 

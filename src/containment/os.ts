@@ -1,11 +1,15 @@
-import type { Environment, Signal } from "../core/backend.ts";
+import type { Environment, Exit, Signal } from "../core/backend.ts";
 import type { Permission, System } from "../core/system.ts";
+
+/** Where the system keeps its own programs. */
+export const SYSTEM_PATH = "/usr/bin:/bin:/run/current-system/sw/bin";
 
 /** A long-lived program of our own. It never keeps the host alive. */
 export interface Helper {
+  readonly pid: number;
   /** Writes to its stdin. A short text has arrived by the time the call returns. */
   write(text: string): void;
-  readonly ended: Promise<unknown>;
+  readonly ended: Promise<Exit>;
 }
 
 /** What containment needs from a runtime, beyond what the core does. */
@@ -19,8 +23,8 @@ export interface OperatingSystem extends System {
   listDirectory(path: string): string[] | null;
   /** Signals a process, or a group when `target` is negative. Says whether it exists. */
   kill(target: number, signal: Signal | 0): boolean;
-  /** Starts a helper in a session of its own. */
-  startHelper(argv: readonly string[], env: Environment): Helper | null;
+  /** Starts a helper in a session of its own, or else in the host's process group. */
+  startHelper(argv: readonly string[], env: Environment, detached: boolean): Helper | null;
   /** What a system tool printed, or `null` when it failed or took too long. */
-  runTool(argv: readonly string[]): Promise<string | null>;
+  runTool(argv: readonly string[], keepsTerminal?: boolean): Promise<string | null>;
 }

@@ -1,19 +1,61 @@
-import type { OperatingSystem } from "./os.ts";
-import type { ProcessEntry } from "./process-table.ts";
+import type { Writing } from "../core/containment.ts";
+import { type OperatingSystem, SYSTEM_PATH } from "./os.ts";
 
 /** Each `cat` ends by itself with the last writer of its pipe. */
-const DISCARD = `PATH=/usr/bin:/bin:$PATH; for pipe; do { cat <&3 >/dev/null 2>&1 & } 3<"$pipe"; done; :`;
+const DISCARD = `PATH=${SYSTEM_PATH}:$PATH; for pipe; do { cat <&3 >/dev/null 2>&1 & } 3<"$pipe"; done; :`;
+const EPOLLOUT = 4;
 
 /** Starts a `cat` on each of the host's pipes that these processes write to, so that the host can close its end. */
-export async function handOverPipes(writers: readonly ProcessEntry[], os: OperatingSystem): Promise<void> {
+export async function handOverPipes(writers: readonly number[], os: OperatingSystem): Promise<void> {
   if (!os.hasProc()) return;
-  const pipeAt = (fd: string | number): string | null => os.readLink(`/proc/self/fd/${fd}`);
-  const written = new Set(writers.flatMap(({ pid }) => [1, 2].map((fd) => os.readLink(`/proc/${pid}/fd/${fd}`))));
-  for (const inherited of [0, 1, 2]) written.delete(pipeAt(inherited));
-  const ours = (os.listDirectory("/proc/self/fd") ?? []).filter((fd) => {
-    const pipe = pipeAt(fd);
-    return pipe?.startsWith("pipe:") && written.delete(pipe);
+  const written = new Set(writers.flatMap((pid) => [1, 2].map((fd) => fileAt(pid, fd, os))));
+  for (const inherited of [0, 1, 2]) written.delete(fileAt("self", inherited, os));
+  const ours = descriptorsOf("self", os).filter((fd) => {
+    const pipe = fileAt("self", fd, os);
+    // The host also holds the writing end of a pipe between stages, which has a reader.
+    return pipe?.startsWith("pipe:") && written.has(pipe) && isForReading(fd, os) && written.delete(pipe);
   });
   if (ours.length === 0) return;
   await os.runTool(["/bin/sh", "-c", DISCARD, "sh", ...ours.map((fd) => `/proc/${os.pid}/fd/${fd}`)]);
+}
+
+/** Whether a process has the pipe open that the host has as `fd`. */
+export function holdsPipe(pid: number, fd: number, os: OperatingSystem): boolean {
+  const pipe = os.hasProc() && fileAt("self", fd, os);
+  return Boolean(pipe) && descriptorsOf(pid, os).some((own) => fileAt(pid, own, os) === pipe);
+}
+
+/** What can be seen of a pipe that the host does not read. `bytes` counts all that its writers wrote anywhere. */
+export function writingTo(fd: number, pids: readonly number[], os: OperatingSystem): Writing {
+  const pipe = os.hasProc() && fileAt("self", fd, os);
+  const writers = pids.filter((pid) => fileAt(pid, 1, os) === pipe);
+  const written = (pid: number): number => Number(/wchar: (\d+)/.exec(os.readText(`/proc/${pid}/io`) ?? "")?.[1] ?? 0);
+  return {
+    bytes: writers.reduce((sum, pid) => sum + written(pid), 0),
+    isBlocked: writers.some((pid) => waitsToWrite(pid, os)),
+  };
+}
+
+/** A thread sleeps in a write to a pipe, or an event loop waits for room in stdout. */
+function waitsToWrite(pid: number, os: OperatingSystem): boolean {
+  const sleepsInWrite = (thread: string): boolean =>
+    /pipe_write|pipe_wait|splice/.test(os.readText(`/proc/${pid}/task/${thread}/wchan`, 64) ?? "");
+  const pollsStdout = (fd: string): boolean => {
+    const info = fileAt(pid, fd, os)?.includes("eventpoll") && os.readText(`/proc/${pid}/fdinfo/${fd}`);
+    return (parseInt(/^tfd: +1 events: +(\w+)/m.exec(info || "")?.[1] ?? "0", 16) & EPOLLOUT) !== 0;
+  };
+  return (os.listDirectory(`/proc/${pid}/task`) ?? []).some(sleepsInWrite) || descriptorsOf(pid, os).some(pollsStdout);
+}
+
+function isForReading(fd: string, os: OperatingSystem): boolean {
+  return /^flags:\s*\d*0$/m.test(os.readText(`/proc/self/fdinfo/${fd}`, 256) ?? "");
+}
+
+export function descriptorsOf(pid: number | "self", os: OperatingSystem): string[] {
+  return os.listDirectory(`/proc/${pid}/fd`) ?? [];
+}
+
+/** What a descriptor refers to, such as `pipe:[123]`. */
+export function fileAt(pid: number | "self", fd: number | string, os: OperatingSystem): string | null {
+  return os.readLink(`/proc/${pid}/fd/${fd}`);
 }

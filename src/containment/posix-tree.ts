@@ -1,28 +1,39 @@
 import type { Signal } from "../core/backend.ts";
 import type { Child } from "../core/child.ts";
-import type { Containment, Listener, Scope, Tree } from "../core/containment.ts";
-import type { Guard, Guardian } from "./guardian.ts";
+import type {
+  Containment,
+  Found,
+  Listener,
+  Scope,
+  SharedTerminal,
+  Tree,
+  TreeRules,
+  Writing,
+} from "../core/containment.ts";
+import { byPid, Family, isAmong } from "./family.ts";
+import type { Guard } from "./guardian.ts";
 import { Listeners } from "./listeners.ts";
 import type { OperatingSystem } from "./os.ts";
-import { handOverPipes } from "./pipes.ts";
+import { handOverPipes, holdsPipe, writingTo } from "./pipes.ts";
 import { hasProcessTable, type Poller } from "./poller.ts";
-import type { ProcessEntry, ProcessTable } from "./process-table.ts";
+import { readStat } from "./proc.ts";
+import { type ProcessDetails, type ProcessEntry, type ProcessTable, SIGINT_BIT } from "./process-table.ts";
 import type { RecentPids } from "./recent-pids.ts";
+import { isNamed, meantToStay, nameOf } from "./spared.ts";
 
 /** What all trees of one host share. */
 export interface Shared {
   readonly os: OperatingSystem;
   readonly poller: Poller;
-  readonly guardian: Guardian;
   readonly recentPids: RecentPids;
 }
 
 interface Origin {
   readonly child: Child | null;
+  readonly rules: TreeRules;
   readonly guard: Guard;
-  /** The child leads a session of its own. An interactive one shares the host's, and no group is then signalled. */
-  readonly leadsSession: boolean;
-  readonly wanted: Containment;
+  /** Present for an interactive child. That is in the host's session and group, so no group is signalled. */
+  readonly terminal: SharedTerminal | undefined;
   readonly forksBefore: number;
 }
 
@@ -34,58 +45,81 @@ const RESCAN_MS = 3;
 export class PosixTree implements Tree {
   containment: Containment;
   readonly hasSignals: boolean = true;
+  readonly mayMissDaemons: boolean;
+  readonly terminal: SharedTerminal | undefined;
   readonly #origin: Origin;
   readonly #shared: Shared;
-  /** The child's group, until that has been seen empty: from then on its number may be someone else's. */
-  #group: number | null;
-  /** Sessions that members began, on the same terms. */
-  readonly #sessions: Set<number> = new Set();
-  /** What the last scan found, by pid. A member stays proven once its parent is gone. */
-  #members: Map<number, ProcessEntry> = new Map();
-  /** New orphans, and members that have just left the child's group. */
+  readonly #wanted: Containment;
+  readonly #family: Family;
+  /** The members that the last scan found in its scope, apart from the spared. */
+  #targets: ReadonlyMap<number, ProcessEntry> = new Map();
+  #spared: ReadonlyMap<number, ProcessEntry> = new Map();
+  /** A spared process stays so once the one that it was spared for is gone, until the scope changes. */
+  #lastScope: Scope | undefined;
+  /** New orphans, and targets that have just left the child's group. */
   #missed: readonly ProcessEntry[] = [];
+  #details: ProcessDetails | undefined;
   #listeners: Listeners | undefined;
 
   constructor(origin: Origin, shared: Shared) {
-    const { child, guard, leadsSession, wanted } = this.#origin = origin;
+    const { child, rules, guard, terminal } = this.#origin = origin;
     this.#shared = shared;
-    this.#group = leadsSession && child ? child.pid : null;
-    if (this.#group !== null) this.#sessions.add(this.#group);
-    this.containment = wanted;
+    this.#family = new Family(child, !terminal, shared.os.pid);
+    this.containment = this.#wanted = child ? rules.containment : "tree";
+    this.mayMissDaemons = !child?.isMarked;
+    this.terminal = terminal;
     if (!hasProcessTable(shared.os)) this.#doWithoutTable();
     if (!child) return;
-    guard.update(this.#group, child.pid);
+    guard.update(this.#family.group, child.pid);
     shared.recentPids.addChild(child);
   }
 
-  mayHaveLeftovers(): boolean {
-    const { child, leadsSession, forksBefore } = this.#origin;
-    if (!leadsSession || !child) return this.containment !== "process";
-    if (this.#groupExists()) return true;
-    if (this.containment === "tree" && this.#shared.recentPids.mayHaveMembers(child.pid, forksBefore)) return true;
-    this.#sessions.delete(child.pid);
+  mayHaveLeftovers(scope: Scope): boolean {
+    const { child, terminal, forksBefore } = this.#origin;
+    const { os, recentPids } = this.#shared;
+    if (!child || this.#groupExists()) return true;
+    const isAnywhere = Boolean(terminal) || (scope === "all" && this.#wanted === "tree");
+    if (isAnywhere && !os.hasProc()) return this.containment !== "process";
+    const mayBeOutsideGroup = this.containment === "tree" || (isAnywhere && this.containment === "group");
+    if (mayBeOutsideGroup && recentPids.mayHaveMembers(child.pid, forksBefore, isAnywhere)) return true;
+    this.#family.sessions.delete(child.pid);
     return false;
   }
 
   forgetChild(): void {
-    this.#origin.guard.update(this.#group, null);
+    this.#groupExists();
+    this.#origin.guard.update(this.#family.group, null);
   }
 
   async scan(scope: Scope, withinMs: number, rescans: number = MOST_RESCANS): Promise<boolean> {
-    const { child, wanted } = this.#origin;
+    const { child, rules } = this.#origin;
     const readTable = await this.#shared.poller.next(withinMs);
     const wasRunning = child?.isRunning ?? false;
-    const isAlone = wanted === "process" && scope === "all" && !child?.loss;
+    const isAlone = this.#wanted === "process" && scope !== "leftovers" && !child?.loss;
     const table = isAlone ? null : await readTable();
     if (!table) {
-      this.#members.clear();
+      this.#targets = this.#spared = new Map();
       this.#missed = [];
       this.#doWithoutTable();
-      return (!isAlone && this.#groupExists()) || (child?.isRunning ?? false);
+      return (!isAlone && rules.spare.length === 0 && this.#groupExists()) || (child?.isRunning ?? false);
     }
-    this.#updateMembers(table, scope, wasRunning);
-    if (this.#members.size > 0 || child?.isRunning) return true;
+    this.#updateTargets(table, scope, wasRunning);
+    if (this.#targets.size > 0 || child?.isRunning) return true;
     return table.mayMissMarks && rescans > 0 && await this.scan(scope, RESCAN_MS, rescans - 1);
+  }
+
+  get found(): Found[] {
+    const details = this.#details as ProcessDetails;
+    return [...this.#targets.values(), ...this.#spared.values()].map((entry) => ({
+      pid: entry.pid,
+      isSpared: this.#spared.has(entry.pid),
+      name: () => nameOf(entry, details),
+    }));
+  }
+
+  isStillAlive(): boolean {
+    const { os } = this.#shared;
+    return os.hasProc() && [...this.#targets.values()].some(({ pid, start }) => readStat(pid, os)?.start === start);
   }
 
   wake(): void {
@@ -93,34 +127,49 @@ export class PosixTree implements Tree {
   }
 
   signal(signal: Signal, missedOnly: boolean = false): void {
-    const { child, wanted } = this.#origin;
-    const group = missedOnly || wanted === "process" ? null : this.#group;
-    // One call reaches a whole group, even one that forks meanwhile.
+    const { child, rules } = this.#origin;
+    // One call reaches a whole group, even one that forks meanwhile. But it would reach the spared too.
+    const reachesGroups = this.#wanted !== "process" && this.#spared.size === 0 && rules.spare.length === 0;
+    const group = reachesGroups && !missedOnly ? this.#family.group : null;
     const reachedGroup = group !== null && this.#send(-group, signal);
     if (!reachedGroup && !missedOnly) child?.kill(signal);
-    for (const member of missedOnly ? this.#missed : this.#members.values()) {
-      const isReached = reachedGroup ? member.group === group : member.pid === child?.pid && child.isRunning;
+    for (const target of missedOnly ? this.#missed : this.#targets.values()) {
+      const isReached = reachedGroup ? target.group === group : target.pid === child?.pid && child.isRunning;
       if (isReached) continue;
       // A group that a member began is the tree's own too, and SIGKILL must not miss what it has forked since.
-      if (signal === "SIGKILL" && this.#sessions.has(member.session) && wanted === "tree") {
-        this.#send(-member.group, signal);
+      if (
+        signal === "SIGKILL" && reachesGroups && this.#wanted === "tree" && this.#family.sessions.has(target.session)
+      ) {
+        this.#send(-target.group, signal);
       }
-      this.#send(member.pid, signal);
+      this.#send(target.pid, signal);
     }
   }
 
   handOverPipes(): Promise<void> {
-    return handOverPipes([...this.#members.values()], this.#shared.os);
+    return handOverPipes([...this.#family.members.keys()], this.#shared.os);
+  }
+
+  writingTo(fd: number): Writing {
+    return writingTo(fd, [...this.#targets.keys()], this.#shared.os);
+  }
+
+  childHolds(fd: number): boolean {
+    const { child } = this.#origin;
+    return Boolean(child?.isRunning && holdsPipe(child.pid, fd, this.#shared.os));
   }
 
   listeners(mustBeFresh: boolean): Promise<readonly Listener[] | null> {
-    const { child } = this.#origin;
+    const { child, guard } = this.#origin;
     this.#listeners ??= new Listeners(async () => {
       const table = await (await this.#shared.poller.next(0))();
       const leader = child?.isRunning && table?.byPid.get(child.pid);
       if (!table || !leader) return null;
       const isYounger = ({ start, pid }: ProcessEntry): boolean => (start - leader.start || pid - leader.pid) > 0;
-      return { tree: this.#findFamily(table, true, true), younger: [...table.byPid.values()].filter(isYounger) };
+      return {
+        tree: this.#family.update(table, guard.mark, true),
+        younger: [...table.byPid.values()].filter(isYounger),
+      };
     }, this.#shared.os);
     return this.#listeners.current(mustBeFresh);
   }
@@ -135,54 +184,47 @@ export class PosixTree implements Tree {
   }
 
   #groupExists(): boolean {
-    if (this.#group === null) return false;
-    if (this.#origin.child?.isRunning || this.#send(-this.#group, 0)) return true;
-    this.#group = null;
+    const { group } = this.#family;
+    if (group === null) return false;
+    if (this.#origin.child?.isRunning || this.#send(-group, 0)) return true;
+    this.#family.group = null;
     return false;
   }
 
   #doWithoutTable(): void {
-    if (this.containment !== "process") this.containment = this.#origin.leadsSession ? "group" : "process";
+    const { terminal, rules } = this.#origin;
+    if (this.containment !== "process") this.containment = terminal || rules.spare.length > 0 ? "process" : "group";
   }
 
-  #isKnown({ pid, start }: ProcessEntry): boolean {
-    return this.#members.get(pid)?.start === start;
-  }
-
-  /** Every process that can be proven the run's. `wasRunning`: the child was alive when the table was asked for. */
-  #findFamily(table: ProcessTable, usesMark: boolean, wasRunning: boolean): Set<ProcessEntry> {
-    const { child, guard, leadsSession } = this.#origin;
-    const leader = child && table.byPid.get(child.pid);
-    // A lost child's pid may have been reused, unless what has it is still the head of the child's session.
-    const isLostLeader = child?.loss && leadsSession && leader?.session === child.pid && this.#members.size === 0;
-    if (leader && (wasRunning || isLostLeader)) this.#members.set(leader.pid, leader);
-    const roots = [...this.#members.keys()].flatMap((pid) => table.byPid.get(pid) ?? [])
-      .filter((entry) => this.#isKnown(entry));
-    for (const session of this.#sessions) {
-      const head = table.byPid.get(session);
-      const isGone = table.inSession(session).length === 0 || (head && !this.#isKnown(head));
-      if (isGone && !(session === child?.pid && wasRunning)) this.#sessions.delete(session);
-      else roots.push(...table.inSession(session));
-    }
-    if (this.#group !== null && !this.#sessions.has(this.#group)) this.#group = null;
-    if (usesMark) roots.push(...table.carrying(guard.mark));
-    return table.withDescendants(roots.filter(({ pid }) => pid > 1 && pid !== this.#shared.os.pid));
-  }
-
-  #updateMembers(table: ProcessTable, scope: Scope, wasRunning: boolean): void {
-    const { child, leadsSession, wanted } = this.#origin;
+  #updateTargets(table: ProcessTable, scope: Scope, wasRunning: boolean): void {
+    const { child, rules, guard, terminal } = this.#origin;
     const host = table.byPid.get(this.#shared.os.pid);
-    const family = this.#findFamily(table, !leadsSession || (scope === "all" && wanted === "tree"), wasRunning);
-    const members = [...family].filter((entry) =>
-      wanted !== "tree"
-        ? entry.group === (leadsSession ? child?.pid : host?.group)
-        : scope === "all" || entry.session === (leadsSession ? child?.pid : host?.session)
-    );
-    const byPid = new Map(members.map((member) => [member.pid, member]));
-    const mayBeMissed = (member: ProcessEntry): boolean =>
-      this.#isKnown(member) ? this.#members.get(member.pid)?.group === child?.pid : !byPid.has(member.parent);
-    this.#missed = members.filter((member) => member.group !== child?.pid && mayBeMissed(member));
-    this.#members = byPid;
-    for (const member of members) if (member.pid === member.session) this.#sessions.add(member.session);
+    const usesMark = terminal || (scope !== "leftovers" && this.#wanted === "tree");
+    const members = this.#family.update(table, usesMark ? guard.mark : null, wasRunning);
+    const [group, session] = terminal ? [host?.group, host?.session] : [child?.pid, child?.pid];
+    const isInScope = (entry: ProcessEntry): boolean => {
+      if (scope === "interrupted") {
+        return entry.group === group && (entry.pid === child?.pid || !(entry.ignored & SIGINT_BIT));
+      }
+      if (this.#wanted !== "tree") return entry.group === group;
+      return scope === "all" || (scope === "leftovers") === (entry.session === session);
+    };
+
+    const mayStay = (scope === "leftovers" || scope === "daemons") && members.length > 0;
+    const stays = mayStay ? meantToStay(rules, table.details, host) : null;
+    const isSpared = (entry: ProcessEntry): boolean =>
+      (scope === this.#lastScope && isAmong(entry, this.#spared)) ||
+      (rules.spare.length > 0 && entry.pid !== child?.pid && isNamed(entry, table.details, rules.spare)) ||
+      Boolean(isInScope(entry) && stays?.(entry));
+    const spared = table.withDescendants(members.filter(isSpared));
+    const targets = byPid(members.filter((entry) => isInScope(entry) && !spared.has(entry)));
+
+    const mayBeMissed = (entry: ProcessEntry): boolean =>
+      isAmong(entry, this.#targets) ? this.#targets.get(entry.pid)?.group === child?.pid : !targets.has(entry.parent);
+    this.#missed = [...targets.values()].filter((entry) => entry.group !== child?.pid && mayBeMissed(entry));
+    this.#targets = targets;
+    this.#spared = byPid([...spared].filter(isInScope));
+    this.#lastScope = scope;
+    this.#details = table.details;
   }
 }

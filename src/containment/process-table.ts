@@ -9,22 +9,40 @@ export interface ProcessEntry {
   readonly session: number;
   /** When it started, in the table's own unit. With the pid, it tells one process from a later one. */
   readonly start: number;
+  /** The kernel's name for it, of `LONGEST_NAME` bytes at most. */
+  readonly name: string;
+  /** The signals that it ignores, with signal 1 as the lowest bit. It is 0 where the system does not tell. */
+  readonly ignored: number;
+}
+
+export const LONGEST_NAME = 15;
+export const SIGHUP_BIT = 1;
+export const SIGINT_BIT = 2;
+
+/** What takes more reading, and is needed of few processes. A text is empty when it cannot be had. */
+export interface ProcessDetails {
+  /** The marks that it carries. `null` when they cannot be told just now. */
+  marksOf(entry: ProcessEntry): readonly string[] | null;
+  /** The file name of its executable. */
+  programOf(entry: ProcessEntry): string;
+  /** Its arguments, joined by spaces. */
+  commandOf(entry: ProcessEntry): string;
+  variableOf(entry: ProcessEntry, name: string): string;
 }
 
 /** The machine's processes at one moment, indexed once for all the runs that look at it. */
 export class ProcessTable {
   readonly byPid: ReadonlyMap<number, ProcessEntry>;
-  /** The marks that a process carries, the outermost run's first. `null` when they cannot be told just now. */
-  readonly marksOf: (entry: ProcessEntry) => readonly string[] | null;
+  readonly details: ProcessDetails;
   /** Some process's marks could not be told, so `carrying` may have missed it. */
   mayMissMarks = false;
   readonly #byParent: Map<number, ProcessEntry[]> = new Map();
   readonly #bySession: Map<number, ProcessEntry[]> = new Map();
   #byMark: Map<string, ProcessEntry[]> | undefined;
 
-  constructor(entries: readonly ProcessEntry[], marksOf: (entry: ProcessEntry) => readonly string[] | null) {
+  constructor(entries: readonly ProcessEntry[], details: ProcessDetails) {
     this.byPid = new Map(entries.map((entry) => [entry.pid, entry]));
-    this.marksOf = marksOf;
+    this.details = details;
     for (const entry of entries) {
       addTo(this.#byParent, entry.parent, entry);
       addTo(this.#bySession, entry.session, entry);
@@ -39,7 +57,7 @@ export class ProcessTable {
     if (!this.#byMark) {
       this.#byMark = new Map();
       for (const entry of this.byPid.values()) {
-        const marks = this.marksOf(entry);
+        const marks = this.details.marksOf(entry);
         this.mayMissMarks ||= marks === null;
         for (const each of marks ?? []) addTo(this.#byMark, each, entry);
       }
@@ -65,8 +83,11 @@ function addTo<Key>(index: Map<Key, ProcessEntry[]>, key: Key, entry: ProcessEnt
   else index.set(key, [entry]);
 }
 
-const MARKS = new RegExp(`(?:^|[\\0 ])${MARKER}=([\\w,]+)`, "g");
+/** A variable's value in an environment as /proc or `ps` shows it, up to the first space. */
+export function valueIn(environment: string, name: string): string {
+  return [...environment.matchAll(new RegExp(`(?:^|[\\0 ])${name}=([^\\0 ]*)`, "g"))].map(([, value]) => value).join();
+}
 
 export function marksIn(environment: string): string[] {
-  return [...environment.matchAll(MARKS)].flatMap(([, marks = ""]) => marks.split(","));
+  return environment.includes(MARKER) ? valueIn(environment, MARKER).match(/\w+/g) ?? [] : [];
 }

@@ -1,5 +1,5 @@
 import type { OperatingSystem } from "./os.ts";
-import { marksIn, type ProcessEntry, ProcessTable } from "./process-table.ts";
+import { marksIn, type ProcessEntry, ProcessTable, valueIn } from "./process-table.ts";
 
 /** The process table, where `/proc` cannot be read. */
 export async function readPs(os: OperatingSystem): Promise<ProcessTable | null> {
@@ -7,26 +7,45 @@ export async function readPs(os: OperatingSystem): Promise<ProcessTable | null> 
   return listing === null ? null : parsePs(listing, os.pid);
 }
 
-/** Lists every process with its environment after its command. Only Linux gives a session's number. */
+/** Lists every process with its environment after its command. Only Linux gives sessions and ignored signals. */
 export function psCommand(platform: string): string[] {
-  const columns = ["pid", "ppid", "pgid", ...platform === "linux" ? ["sid"] : [], "stat", "lstart", "command"];
+  const columns = [
+    "pid",
+    "ppid",
+    "pgid",
+    ...platform === "linux" ? ["sid", "ignored"] : [],
+    "stat",
+    "lstart",
+    "command",
+  ];
   const everything = platform === "darwin" ? ["-A", "-E", "-ww"] : ["axeww"];
   return ["/bin/ps", ...everything, ...columns.flatMap((column) => ["-o", `${column}=`])];
 }
 
-const PS_ROW = /^ *(\d+) +(\d+) +(\d+) +(?:(\d+) +)?([^\d ]\S*) +\w+ +(\w+ +\d+) +([\d:]+) +(\d{4})\b(.*)/;
+const PS_ROW = /^ *(\d+) +(\d+) +(\d+) +(?:(\d+) +([\da-f]+) +)?([^\d ]\S*) +\w+ +(\w+ +\d+) +([\d:]+) +(\d{4})\b(.*)/;
 
 export function parsePs(listing: string, hostPid: number): ProcessTable | null {
-  const marks = new Map<ProcessEntry, string[]>();
+  const commands = new Map<ProcessEntry, string>();
   for (const row of listing.split("\n")) {
-    const [, pid, parent, group, session = group, state, day, time, year, rest = ""] = PS_ROW.exec(row) ?? [];
+    const [, pid, parent, group, session = group, ignored = "0", state, day, time, year, command = ""] =
+      PS_ROW.exec(row) ?? [];
     if (state === undefined || state.startsWith("Z")) continue;
-    const start = Date.parse(`${day} ${year} ${time} UTC`);
-    marks.set(
-      { pid: Number(pid), parent: Number(parent), group: Number(group), session: Number(session), start },
-      marksIn(rest),
-    );
+    commands.set({
+      pid: Number(pid),
+      parent: Number(parent),
+      group: Number(group),
+      session: Number(session),
+      start: Date.parse(`${day} ${year} ${time} UTC`),
+      name: /^ *(?:\S*\/)?(\S*)/.exec(command)?.[1] ?? "",
+      ignored: parseInt(ignored.slice(-2), 16),
+    }, command.trim());
   }
-  const table = new ProcessTable([...marks.keys()], (entry) => marks.get(entry) ?? []);
+  const commandOf = (entry: ProcessEntry): string => commands.get(entry) ?? "";
+  const table = new ProcessTable([...commands.keys()], {
+    marksOf: (entry) => marksIn(commandOf(entry)),
+    programOf: ({ name }) => name,
+    commandOf,
+    variableOf: (entry, name) => valueIn(commandOf(entry), name),
+  });
   return table.byPid.has(hostPid) ? table : null;
 }

@@ -6,8 +6,8 @@ import { readStat } from "./proc.ts";
 const MOST_FORKS = 256;
 
 /**
- * Rules out, without a scan, that a session has a member outside its first group, such as a job under timeout(1). No
- * signal can ask that. But Linux hands out pids in order, so only those after the leader's can be members.
+ * Rules out, without a scan, that a child has left a process outside its group, such as a job under timeout(1). No
+ * signal can ask that. But Linux hands out pids in order, so only those after the child's can be its descendants.
  */
 export class RecentPids {
   readonly #os: OperatingSystem;
@@ -29,15 +29,17 @@ export class RecentPids {
     void ended.then(() => this.#children.delete(pid));
   }
 
-  mayHaveMembers(session: number, forksBefore: number): boolean {
+  /** Looks for members of the child's session, or with `isAnywhere` for any process that is younger than the child. */
+  mayHaveMembers(child: number, forksBefore: number, isAnywhere: boolean): boolean {
     const os = this.#os;
     if (!os.hasProc()) return false;
     const forks = this.#readForks() - forksBefore;
     if (forks === 1) return false;
     const newest = Number(os.readText("/proc/loadavg", 128)?.split(" ")[4]);
-    if (!(forks > 0 && forks <= MOST_FORKS && newest >= session && newest - session <= forks)) return true;
-    for (let pid = session + 1; pid <= newest; pid++) {
-      if (!this.#children.has(pid) && os.inspect(`/proc/${pid}`) && readStat(pid, os)?.session === session) return true;
+    if (!(forks > 0 && forks <= MOST_FORKS && newest >= child && newest - child <= forks)) return true;
+    for (let pid = child + 1; pid <= newest; pid++) {
+      const entry = !this.#children.has(pid) && os.inspect(`/proc/${pid}`) && readStat(pid, os);
+      if (entry && (isAnywhere || entry.session === child)) return true;
     }
     return false;
   }

@@ -32,6 +32,8 @@ export interface SpawnRequest {
   readonly stderr: Stdio | "stdout";
   /** Start the child in a session of its own. */
   readonly detached: boolean;
+  /** A number for the child to carry where no descendant can lose it. A backend that does so sets `isMarked`. */
+  readonly mark?: string | undefined;
   /** Windows: `args` are already quoted, and go on the command line as they are. */
   readonly verbatimArguments: boolean;
 }
@@ -77,6 +79,8 @@ export interface SpawnedProcess {
   readonly stderr?: ByteSource | ReadableStream<Uint8Array> | undefined;
   /** Resolves when the process ends, whatever its pipes do. Rejects if the backend loses track of it. */
   readonly exited: Promise<Exit>;
+  /** It has the request's `mark` as the value of a soft limit. */
+  readonly isMarked?: boolean | undefined;
   /** Signals this one process. It is not called once `exited` has resolved. */
   kill(signal: Signal): void;
   /** Stops the process from keeping the host alive. It is called when one survives SIGKILL. */

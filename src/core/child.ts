@@ -3,6 +3,7 @@ import type { Exit, Signal, SpawnedProcess } from "./backend.ts";
 /** A backend's process, with what the supervisor has seen of it. */
 export class Child {
   readonly pid: number;
+  readonly isMarked: boolean;
   /** Resolves when it has exited, or its backend has lost it. */
   readonly ended: Promise<void>;
   exit: Exit | null = null;
@@ -12,6 +13,7 @@ export class Child {
 
   constructor(spawned: SpawnedProcess) {
     this.pid = spawned.pid;
+    this.isMarked = spawned.isMarked === true;
     this.#spawned = spawned;
     this.ended = spawned.exited.then(
       (exit) => void (this.exit = exit),

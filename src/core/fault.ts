@@ -10,6 +10,7 @@ export type FaultCode =
   | "spawn-failed"
   | "idle-timeout"
   | "line-too-long"
+  | "output-cut"
   | "input-failed"
   | "input-too-large"
   | "output-failed"

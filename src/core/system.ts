@@ -25,6 +25,8 @@ export interface System {
   readonly clock: Clock;
   /** Calls back once pending I/O has had its turn. */
   soon(callback: () => void): void;
+  /** Calls back after that time, unless the host has nothing else to live for. */
+  later(callback: () => void, ms: number): void;
   /** The flag that would grant a permission, or `null` when the host has it. */
   lacks(permission: Permission): string | null;
 
@@ -39,7 +41,8 @@ export interface System {
   /** The start of a file, as latin1. */
   readText(path: string, maxBytes?: number): string | null;
   openFile(path: string, mode: "read" | "write" | "append"): Promise<number>;
-  writeFile(fd: number, bytes: Uint8Array): Promise<void>;
+  /** With `signal`, a write that waits for a reader can be given up. */
+  writeFile(fd: number, bytes: Uint8Array, signal?: AbortSignal): Promise<void>;
   closeFile(fd: number): void;
 
   signalNumber(name: string): number | undefined;

@@ -1,27 +1,37 @@
 import type { Clock } from "./backend.ts";
 import { defer } from "./promises.ts";
 
-/** A long wait is made of short ones. That shows a freeze for what it is, and no platform timer overflows. */
-const SLICE_MS = 1000;
+export interface HostClock extends Clock {
+  /** Whether Ctrl-Z has paused the host and its children since that time. */
+  wasSuspendedSince?(time: number): boolean;
+}
+
+/** Called at the start of a wait. If the host then stalls, the function that it gave says how much of that is free. */
+export type StallWatch = () => (stallMs: number) => number;
+
+/** A long wait is made of short ones. That shows a stall for what it is, and no platform timer overflows. */
+const SLICES = 10;
+const [SHORTEST_SLICE_MS, LONGEST_SLICE_MS] = [100, 1000];
 /** A slice that is later than this was not spent running: the machine slept, or the host was suspended. */
 const FREEZE_MS = 30_000;
 /** After a slice that is later than this, output and exits from before the deadline may still be waiting to be read. */
-const BUSY_MS = 20;
+export const BUSY_MS = 20;
 const CATCH_UP_MS = 10;
 
 /** Calls back once the host has been awake for a given time. */
 export class Timer {
-  readonly #clock: Clock;
+  readonly #clock: HostClock;
   readonly #ms: number;
   readonly #onExpire: () => void;
+  readonly #watchStall: StallWatch | undefined;
   #countsFrom: number;
   #cancelSlice: (() => void) | undefined;
-  #hasCaughtUp = false;
 
-  constructor(clock: Clock, ms: number, onExpire: () => void) {
+  constructor(clock: HostClock, ms: number, onExpire: () => void, watchStall?: StallWatch) {
     this.#clock = clock;
     this.#ms = ms;
     this.#onExpire = onExpire;
+    this.#watchStall = watchStall;
     this.#countsFrom = clock.now();
     if (ms !== Infinity) this.#wait(ms);
   }
@@ -29,7 +39,6 @@ export class Timer {
   /** Counts from now again. It is cheap enough to call for every chunk. */
   restart(): void {
     this.#countsFrom = this.#clock.now();
-    this.#hasCaughtUp = false;
     if (!this.#cancelSlice && this.#ms !== Infinity) this.#wait(this.#ms);
   }
 
@@ -38,19 +47,29 @@ export class Timer {
     this.#cancelSlice = undefined;
   }
 
-  #wait(ms: number): void {
-    const slice = Math.min(ms, SLICE_MS);
-    const began = this.#clock.now();
-    this.#cancelSlice = this.#clock.schedule(() => {
+  /** A stall is judged one slice later, by `judgeLastStall`, since its cause shows only once I/O has had a turn. */
+  #wait(ms: number, judgeLastStall?: () => number): void {
+    const clock = this.#clock;
+    const fullSlice = Math.min(Math.max(this.#ms / SLICES, SHORTEST_SLICE_MS), LONGEST_SLICE_MS);
+    const slice = Math.min(ms, fullSlice);
+    const began = clock.now();
+    const excuse = this.#watchStall?.();
+    this.#cancelSlice = clock.schedule(() => {
       this.#cancelSlice = undefined;
-      const now = this.#clock.now();
-      const lateness = now - began - slice;
-      if (now - began > FREEZE_MS) this.#countsFrom = Math.min(now, this.#countsFrom + now - began);
+      const now = clock.now();
+      const took = now - began;
+      const freeMs = (judgeLastStall?.() ?? 0) + (took > FREEZE_MS ? took : 0);
+      this.#countsFrom = Math.min(now, this.#countsFrom + freeMs);
+      const isLate = took - slice > BUSY_MS;
+      // A stall always costs a slice, so that a host which keeps stalling still reaches the deadline.
+      const judge = (): number =>
+        clock.wasSuspendedSince?.(began) ? took : excuse?.(took - Math.min(fullSlice, this.#ms / 2)) ?? 0;
+      const judgeStall = isLate && took <= FREEZE_MS ? judge : undefined;
       const remaining = this.#countsFrom + this.#ms - now;
-      if (remaining > 0) return this.#wait(remaining);
-      if (lateness <= BUSY_MS || this.#hasCaughtUp) return this.#onExpire();
-      this.#hasCaughtUp = true;
-      this.#wait(CATCH_UP_MS);
+      if (remaining > 0) return this.#wait(remaining, judgeStall);
+      const wasDueBeforeStall = remaining + took <= 0;
+      if (!isLate || wasDueBeforeStall) return this.#onExpire();
+      this.#wait(CATCH_UP_MS, judgeStall);
     }, slice);
   }
 }

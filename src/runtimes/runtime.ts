@@ -11,13 +11,13 @@ export interface Runtime {
   readonly backend: SpawnBackend;
   /** The runtime's own call, with its own pipes. */
   readonly spawnNative: Spawn;
-  /** Starts a program of our own in its own session, which never keeps the host alive. It may throw. */
-  startHelper(argv: readonly string[], env: Environment): Helper;
+  /** Starts a program of our own, which never keeps the host alive. It may throw. */
+  startHelper(argv: readonly string[], env: Environment, detached: boolean): Helper;
   lacks?(permission: RuntimePermission): string | null;
   environment?(): Record<string, string> | null;
   variable?(name: string): string | undefined | null;
   stdinIsTerminal?(): boolean;
-  writeFile?(fd: number, bytes: Uint8Array): Promise<void>;
+  writeFile?(fd: number, bytes: Uint8Array, signal?: AbortSignal): Promise<void>;
 }
 
 /** A request's three streams, as Node and Bun both take them. */

@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import fs from "node:fs";
 import { test } from "node:test";
-import { exists, newPath } from "../support/files.ts";
-import { cliOf, exec, hostProgram, inHost, launch } from "../support/hosts.ts";
-import { assertHas, childrenOf, isAlive, nap, sh, until } from "../support/processes.ts";
-import { ESCAPES } from "./escapes.ts";
+import { exists, folder, newPath } from "../support/files.ts";
+import { canUnshare, cliOf, exec, hostProgram, inHost, isRoot, launch } from "../support/hosts.ts";
+import { assertHas, childrenOf, isAlive, nap, sh, statOf, until } from "../support/processes.ts";
+import { ESCAPES, SHELL, SPARED } from "./escapes.ts";
 
 const json = JSON.stringify;
 const guardiansOf = (pid) => childrenOf(pid, "runleash-guardian");
@@ -32,19 +34,69 @@ test("nothing survives the host, every child is asked first, and the host's exit
   }
 });
 
-test("every kind of escape is stopped when the host is killed", async () => {
-  const runs = Object.values(ESCAPES).map(({ script, sleepers = 1 }) => {
-    const sleeper = nap();
-    return { sleeper, sleepers, command: sh(script(sleeper), ...cliOf()) };
-  });
-  const body = `for (const [index, command] of ${
-    json(runs.map(({ command }) => command))
-  }.entries()) rl.run(command, { killDelay: 200 + index % 2 });`;
-  const host = launch(hostProgram(body));
-  for (const { sleeper, sleepers } of runs) await sleeper.started(sleepers);
-  assert.equal(guardiansOf(host.pid).length, 1);
+/** Runs the cases that a timeout is tested with, all in one host, and kills that host. */
+async function killHostOfEveryCase(prefix = []) {
+  const cases = [...Object.values(ESCAPES), ...Object.values(SPARED)].map(
+    ({ script, sleepers = 1, options }, index) => {
+      const [sleeper, stayer] = [nap(), options && nap()];
+      const call = [sh(script(sleeper, stayer), ...cliOf()).with(0, SHELL), {
+        ...options,
+        timeout: "1h",
+        killDelay: 200 + index % 2,
+      }];
+      return { sleeper, sleepers, stayer, call };
+    },
+  );
+  const host = launch([
+    ...prefix,
+    ...hostProgram(`for (const call of ${json(cases.map(({ call }) => call))}) rl.run(...call);`),
+  ]);
+  for (const { sleeper, sleepers, stayer } of cases) await Promise.all([sleeper.started(sleepers), stayer?.started()]);
+  const guardians = guardiansOf(host.pid);
+  assert.equal(guardians.length, 1);
   process.kill(host.pid, "SIGKILL");
-  for (const { sleeper } of runs) await sleeper.gone();
+  await until(() => !isAlive(guardians[0]));
+  for (const { sleeper, stayer, call } of cases) {
+    const states = [sleeper, stayer].map((each) => each?.sleepers().map((pid) => statOf(pid).state));
+    assert.deepEqual(states, [[], stayer && ["S"]], call[0][2]);
+    stayer?.dismiss();
+  }
+}
+
+test("the guardian stops and spares just what a timeout does", () => killHostOfEveryCase());
+
+for (const shell of ["bash", "mksh", "busybox"]) {
+  test(`it does so with ${shell} as /bin/sh, and nowhere to write`, { skip: !canUnshare }, async () => {
+    const script = `mount --bind "$(command -v ${shell})" /bin/sh && for folder in / /dev/shm /tmp; do
+      [ $folder = / ] || mount --bind $folder $folder; mount -o remount,bind,ro $folder || exit; done && exec "$@"`;
+    await killHostOfEveryCase(["unshare", "--mount", "bash", "-c", script, "bash"]);
+  });
+}
+
+test("it stops a tree that has used up the user's processes", { skip: !isRoot }, async () => {
+  const [sleeper, home] = [nap(), folder()];
+  fs.chmodSync(home, 0o777);
+  const hog = `
+import os, signal, sys, time
+signal.signal(signal.SIGTERM, lambda *_: (print("bye", flush=True), open("asked", "w")))
+for _ in range(20000):
+    try:
+        if os.fork() == 0: os.execvp("setsid", ["setsid", *sys.argv[1:]])
+    except OSError:
+        open("full", "w")
+    time.sleep(0.002)`;
+  // The limit counts all of a user's processes, so this user is one that has no others.
+  const user = 3_000_000 + process.pid;
+  const limited = ["prlimit", "--nproc=60", "setpriv", `--reuid=${user}`, `--regid=${user}`, "--clear-groups"];
+  const body = `await rl.run(${json(["python3", "-c", hog, ...sleeper.argv])}, { killDelay: 500 })`;
+  const host = launch([...limited, ...hostProgram(body)], { cwd: home, env: { PATH: "/usr/bin:/bin", HOME: home } });
+  await until(() => exists(`${home}/full`));
+  const [[guardian], [hogPid]] = [guardiansOf(host.pid), childrenOf(host.pid, "python3")];
+  // The host's own threads would make room as it dies.
+  spawnSync("setpriv", [...limited.slice(3), "prlimit", "--nproc=1", `--pid=${guardian}`]);
+  process.kill(host.pid, "SIGKILL");
+  await sleeper.gone();
+  assert.deepEqual([exists(`${home}/asked`), isAlive(hogPid)], [true, false]);
 });
 
 test("a host that dies in the tick of its first start leaves nothing", async () => {
@@ -95,19 +147,17 @@ test("the guardian takes nothing from the host's own stdout, and spares the host
   assert.equal((await pipeline.done).stdout.trim(), "100000");
 });
 
-test("the guardian honours containment, and forgets a run that is over", async () => {
-  const [daemon, spared, member, lone] = [nap(), nap(), nap(), nap()];
+test("the guardian forgets a run that is over", async () => {
+  const [daemon, member] = [nap(), nap()];
   const host = launch(hostProgram(`
-    await rl.run(sh("setsid ${daemon} >/dev/null 2>&1 &"), { drainTimeout: "20s" });
-    rl.run(sh("setsid ${spared} & ${member}"), { containment: "group" });
-    rl.run(sh("${spared} & exec ${lone}"), { containment: "process" });`));
-  await Promise.all([daemon.started(), spared.started(2), member.started(), lone.started()]);
+    await rl.run(sh("setsid ${daemon} >/dev/null 2>&1 &"), { drainTimeout: "20s", timeout: "1h" });
+    rl.run(sh("${member}"));`));
+  await Promise.all([daemon.started(), member.started()]);
   const [guardian] = guardiansOf(host.pid);
   process.kill(host.pid, "SIGKILL");
   await until(() => !isAlive(guardian));
-  assert.deepEqual([daemon, spared, member, lone].map((each) => each.sleepers().length), [1, 2, 0, 0]);
+  assert.deepEqual([daemon, member].map((each) => each.sleepers().length), [1, 0]);
   daemon.dismiss();
-  spared.dismiss();
 });
 
 test("a guardian that dies is replaced, and told of the live runs", async () => {

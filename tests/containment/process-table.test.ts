@@ -1,3 +1,4 @@
+import { Buffer } from "node:buffer";
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { parseStat } from "../../src/containment/proc.ts";
@@ -75,7 +76,7 @@ for (const platform of ["linux", "darwin"]) {
     add({ pid: 204, parent: 200, group: 200, state: "Z", isStubborn: true });
     add({ pid: 300, parent: HOST, mark: mark.replace(/.$/, "0_") });
     add({ pid: 301, parent: 202, start: 20 });
-    assertHas(await child.stop(), { termination: "terminate", containment: "tree" });
+    assertHas(await child.stop(), { termination: "terminate", containment: "group" });
     assert.deepEqual(signals.sort(), ["SIGTERM -200", "SIGTERM 202", "SIGTERM 203"]);
     assert.deepEqual([...processes.keys()], [1, HOST, 204, 300, 301]);
   });
@@ -153,7 +154,7 @@ test("property: a process's name cannot confuse the reading of its stat", () =>
     ];
     assert.deepEqual(
       parseStat(statLine({ ...entry, name, state, threads })),
-      state === "Z" && threads === 1 ? null : entry,
+      state === "Z" && threads === 1 ? null : { ...entry, name: Buffer.from(name, "latin1").toString(), ignored: 0 },
     );
   }));
 
@@ -173,6 +174,8 @@ test("property: a ps listing is read row by row, whatever else is in it", () =>
         group: pid,
         session: pid,
         start: Date.UTC(2027, 0, 2, 10, 0, start),
+        name: "x",
+        ignored: 0,
       }]);
     }
     assert.equal(parsePs(listing, 99), null);

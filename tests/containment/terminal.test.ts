@@ -1,7 +1,11 @@
 import assert from "node:assert/strict";
+import fs from "node:fs";
 import { test } from "node:test";
-import { hostProgram, onTerminal } from "../support/hosts.ts";
-import { nap, sh } from "../support/processes.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import { shellQuote } from "../../mod.ts";
+import { exists, newPath } from "../support/files.ts";
+import { cliOf, hostProgram, onTerminal } from "../support/hosts.ts";
+import { nap, sh, statOf, until } from "../support/processes.ts";
 
 test("an unattended child has no terminal, and its failure says so", async () => {
   const host = onTerminal(hostProgram(`say((await rl.run(sh("read x </dev/tty"), { check: false })).stall.code)`));
@@ -55,3 +59,147 @@ for (const ending of ["is aborted", "leaves a job behind", "loses its host"]) {
     assert.match((await terminal.done).stdout, expected[ending]);
   });
 }
+
+/** An interactive bash on a terminal of its own, which leaves when told to or after a minute. */
+async function shell() {
+  const terminal = onTerminal(["bash", "--norc", "--noediting", "-i"], {
+    env: { ...process.env, PS1: "", TMOUT: "60", HISTFILE: "" },
+  });
+  const type = (keys) => terminal.child.stdin.write(keys);
+  type("stty -echo; echo ready$?\n");
+  await terminal.sees(/ready0/);
+  return {
+    type,
+    sees: terminal.sees,
+    async [Symbol.asyncDispose]() {
+      type("\nexit\nexit\n");
+      await terminal.done;
+    },
+  };
+}
+
+const statesOf = (sleeper) => sleeper.sleepers().map((pid) => statOf(pid).state).join("");
+
+for (
+  const [name, body] of Object.entries({
+    "an asynchronous call": (command) => `say((await rl.run(${command}, options)).status)`,
+    "a blocking call": (command) => `say(rl.runSync(${command}, options).status)`,
+    "a call beside a blocking one": (command) =>
+      `const child = await rl.start(${command}, options);
+    rl.runSync(sh("for i in $(seq 900); do [ -e " + gate + " ] && break; sleep 0.05; done")); say((await child.wait()).status)`,
+  })
+) {
+  test(`Ctrl-Z pauses the tree of ${name} until fg, and the pause does not count`, async () => {
+    const [sleeper, gate] = [nap(), newPath()];
+    const script =
+      `setsid -f env -i /bin/${sleeper} >/dev/null 2>&1; ${sleeper} & until [ -e ${gate} ] || ! kill -0 $!; do sleep 0.02; done`;
+    const options =
+      `const gate = "${gate}", options = { timeout: "4s", check: false, leftovers: "stop-all", drainTimeout: 0 };`;
+    await using terminal = await shell();
+    terminal.type(`${shellQuote(hostProgram(options + body(`sh(${JSON.stringify(script)})`)))}\n`);
+    await sleeper.started(2);
+    for (const pauseMs of [4000, 0]) {
+      terminal.type("\x1a");
+      await until(() => statesOf(sleeper) === "TT");
+      await sleep(pauseMs);
+      terminal.type("fg\n");
+      await until(() => statesOf(sleeper) === "SS");
+    }
+    fs.writeFileSync(gate, "");
+    assert.equal((await terminal.sees(/"(exited|timeout)"/))[1], "exited");
+    sleeper.assertGone();
+  });
+}
+
+test("a suspended host that is killed takes its paused tree with it", async () => {
+  const [sleeper, asked] = [nap(), newPath()];
+  await using terminal = await shell();
+  terminal.type(`${shellQuote(hostProgram(`await rl.run(sh("trap 'touch ${asked}' TERM; ${sleeper} & wait"))`))}\n`);
+  await sleeper.started();
+  terminal.type("\x1a");
+  await until(() => statesOf(sleeper) === "T");
+  terminal.type("kill -KILL %1\n");
+  await sleeper.gone();
+  assert.equal(exists(asked), true);
+});
+
+for (
+  const [name, hostOf] of Object.entries({
+    "the command line": (argv) => [...cliOf(), "--kill-delay", "20", "--", ...argv],
+    "a host that aborts on it": (argv) =>
+      hostProgram(`const controller = new AbortController(); process.on("SIGINT", () => controller.abort());
+      await rl.run(${
+        JSON.stringify(argv)
+      }, { interactive: true, stdout: "inherit", killDelay: "20s", check: false, signal: controller.signal })`),
+    "a host that dies of it": (argv) =>
+      hostProgram(`await rl.run(${JSON.stringify(argv)}, { interactive: true, stdout: "inherit", killDelay: "20s" })`),
+  })
+) {
+  test(`under ${name}, a child gets to finish its work after Ctrl-C`, async () => {
+    const [sleeper, saved] = [nap(), newPath()];
+    const python = `
+import time
+try:
+    print("working", flush=True); time.sleep(40)
+except KeyboardInterrupt:
+    time.sleep(0.3); open("${saved}", "w")`;
+    await using terminal = await shell();
+    terminal.type(`${shellQuote(hostOf(sh(`${sleeper} & python3 -c "$1"; :`, python)))}\n`);
+    await Promise.all([sleeper.started(), terminal.sees(/working/)]);
+    terminal.type("\x03");
+    await sleeper.gone();
+    assert.equal(exists(saved), true);
+  });
+}
+
+test("a SIGINT that did not come from the terminal stops the child at once", async () => {
+  const terminal = onTerminal([...cliOf(), "--kill-delay", "1h", "--", ...sh(`echo "host $PPID."; exec ${nap()}`)], {
+    env: { ...process.env, RUNLEASH_SPAWN_HELPER: "never" },
+  });
+  process.kill(Number((await terminal.sees(/host (\d+)\./))[1]), "SIGINT");
+  assert.equal((await terminal.done).code, 130);
+});
+
+test("a child that we stop in raw mode does not leave the terminal raw, and stty may still change it", async () => {
+  const terminal = onTerminal(hostProgram(`
+    const modes = () => rl.text("stty -g", { stdin: "inherit" });
+    const before = await modes();
+    const child = await rl.start(sh("stty raw -echo; echo raw; exec sleep 40"), { stdin: "inherit" });
+    await child.waitForOutput("raw");
+    const during = await modes();
+    await child.stop();
+    const afterStop = await modes();
+    rl.runSync(sh("stty raw -echo; exec yes"), { stdin: "inherit", outputLimit: 10, check: false });
+    const afterLimit = await modes();
+    await rl.run("stty -echo", { stdin: "inherit" });
+    say([during, afterStop, afterLimit, await modes()].map((each) => each === before));`));
+  assert.match((await terminal.done).stdout, /\[false,true,true,false\]/);
+});
+
+test("with interactive, less reads its input from us and its keys from the terminal", async () => {
+  const body =
+    `say((await rl.run("less", { input: "first page\\n" + "x\\n".repeat(500) + "last page\\n", stdout: "inherit", interactive: true })).ok)`;
+  const terminal = onTerminal(hostProgram(body), { env: { ...process.env, TERM: "xterm", LESSHISTFILE: "-" } });
+  await terminal.sees(/first page/);
+  terminal.child.stdin.write("G");
+  await terminal.sees(/last page/);
+  terminal.child.stdin.write("q");
+  assert.match((await terminal.done).stdout, /true/);
+});
+
+test("the command line gives its command the terminal in the foreground, whatever stdin is, and only there", async () => {
+  await using terminal = await shell();
+  const asks = shellQuote([
+    ...cliOf(),
+    "--",
+    ...sh('read piped; echo ask >/dev/tty && read typed </dev/tty && echo "$piped $typed."'),
+  ]);
+  terminal.type(`echo x | ${asks}\n`);
+  await terminal.sees(/ask/);
+  terminal.type("y\n");
+  await terminal.sees(/x y\./);
+  terminal.type(`echo x | ${asks} & wait $!; echo "asking gave $?."\n`);
+  assert.notEqual((await terminal.sees(/asking gave (\d+)\./))[1], "0");
+  terminal.type(`${shellQuote([...cliOf(), "--timeout", "0.3", "--", "cat"])} & wait $!; echo "cat gave $?."\n`);
+  assert.equal((await terminal.sees(/cat gave (\d+)\./))[1], "124");
+});

@@ -5,7 +5,7 @@ import { timedOutWhen } from "../support/fakes.ts";
 import { exists, newPath, read } from "../support/files.ts";
 import { cliOf, exec, hostProgram, launch } from "../support/hosts.ts";
 import { assertHas, isAlive, nap, sh, statOf, until } from "../support/processes.ts";
-import { ESCAPES } from "./escapes.ts";
+import { ESCAPES, SPARED } from "./escapes.ts";
 
 for (const [name, { script, sleepers = 1, needsKill }] of Object.entries(ESCAPES)) {
   test(`gone when a timeout comes back: ${name}`, async () => {
@@ -16,6 +16,22 @@ for (const [name, { script, sleepers = 1, needsKill }] of Object.entries(ESCAPES
     assertHas(result, { status: "timeout", termination: needsKill ? "kill" : "terminate", containment: "tree" });
   });
 }
+
+for (const [name, { script, options }] of Object.entries(SPARED)) {
+  test(`alive when a timeout comes back: ${name}`, async () => {
+    const [sleeper, stayer] = [nap(), nap()];
+    const ready = () => Promise.all([sleeper.started(), stayer.started()]);
+    const result = await timedOutWhen(ready, sh(script(sleeper, stayer)), { ...options, killDelay: "20s" });
+    assertHas(result, { termination: "terminate", containment: options.containment ?? "tree" });
+    assert.deepEqual([sleeper.sleepers().length, stayer.sleepers().map((pid) => statOf(pid).state)], [0, ["S"]]);
+    stayer.dismiss();
+  });
+}
+
+test("a name to spare does not spare the command itself", async () => {
+  const child = await start(nap().argv, { spare: ["sleep"] });
+  assertHas(await child.stop(), { signal: "SIGTERM" });
+});
 
 test("a stopped child is woken, so that it can end on SIGTERM", async () => {
   const child = await start(sh("trap 'echo bye; exit' TERM; kill -STOP $$"), { killDelay: "20s" });
@@ -90,21 +106,6 @@ test("a kept job outlives the host, and can go on writing", async () => {
   await run(["touch", gate]);
   await until(() => exists(done));
   assert.equal(read(log), "late\n");
-});
-
-test("containment narrows the reach, and is reported", async () => {
-  for (const [containment, inGroup, outside] of [["group", 0, 1], ["process", 1, 1]]) {
-    const [member, daemon] = [nap(), nap()];
-    const ready = () => Promise.all([member.started(), daemon.started()]);
-    const result = await timedOutWhen(ready, sh(`setsid ${daemon} & ${member} & wait`), { containment });
-    assert.deepEqual([result.containment, member.sleepers().length, daemon.sleepers().length], [
-      containment,
-      inGroup,
-      outside,
-    ]);
-    member.dismiss();
-    daemon.dismiss();
-  }
 });
 
 test("a child leads a session of its own, and carries the marks of the runs that it is under", async () => {

@@ -46,11 +46,11 @@ test("Deno, --allow-run=git: git runs, limits hold, and what cannot be enforced 
   ]);
 });
 
-test("Deno, --allow-run alone: the whole tree is reached through ps", async () => {
+test("Deno, --allow-run alone: descendants are reached through ps, but the whole tree is not claimed", async () => {
   const sleeper = nap();
   assert.deepEqual(await onDeno(["--allow-run"], stopsTree(`setsid ${sleeper}`)), [
     "stopped",
-    "tree",
+    "group",
     "terminate",
     "still works",
   ]);

@@ -26,6 +26,8 @@ export function manualClock() {
       return () => timers.delete(timer);
     },
     advance: (ms) => runUntil(now + ms, false),
+    /** The host is busy for that long, and still is. */
+    pass: (ms) => void (now += ms),
     /** The host is busy for that long, and then runs what is due. Nothing else gets a turn. */
     stall(ms) {
       now += ms;

@@ -26,7 +26,9 @@ export function statOf(pid) {
   return { state, parent: Number(parent), group: Number(group), session: Number(session) };
 }
 
-export const isAlive = (pid) => !["", "Z", "X"].includes(statOf(pid).state);
+/** A process whose main thread has ended shows as a zombie, but has other threads. */
+export const isAlive = (pid) =>
+  !["", "Z", "X"].includes(statOf(pid).state) || /^Threads:\s*(?![01]$)\d+$/m.test(readProc(pid, "status"));
 export const commandOf = (pid) => readProc(pid, "cmdline").replaceAll("\0", " ").trim();
 export const allPids = () => fs.readdirSync("/proc").filter((name) => /^\d+$/.test(name)).map(Number);
 export const childrenOf = (parent, text = "") =>

@@ -3,7 +3,7 @@ import type { LineOf, LineSource } from "../output/lines/line-batches.ts";
 import type { From } from "../output/readers/readers.ts";
 import type { Cursor, Reading } from "../output/readers/replay.ts";
 import type { Command } from "../plan/command.ts";
-import type { Options, RunnerSettings } from "../plan/options.ts";
+import type { FileTarget, Options, RunnerSettings } from "../plan/options.ts";
 import type { Duration } from "../plan/units.ts";
 import type { Prompt } from "../report/prompts.ts";
 import type { OutputOf, PipelineResult, RunResult } from "../report/result.ts";
@@ -20,6 +20,20 @@ export interface LinesOptions<Source extends LineSource = "stdout"> extends RunO
 
 /** The defaults of a runner, and what only a runner takes. */
 export interface RunnerOptions<Encoding extends string = string> extends RunOptions<Encoding>, RunnerSettings {}
+
+/** The options of `startDetached`. Its streams are the null device unless they are files. */
+export interface DetachedOptions extends
+  Pick<
+    RunOptions,
+    "cwd" | "env" | "inheritEnv" | "shell" | "preferLocal" | "policy" | "allowBatchFiles" | "tracer" | "secrets"
+  > {
+  /** Its input. */
+  readonly stdin?: "ignore" | { readonly file: string | URL } | undefined;
+  /** Where stdout goes. */
+  readonly stdout?: "ignore" | Omit<FileTarget, "limit"> | undefined;
+  /** Where stderr goes; `"stdout"` merges the two. */
+  readonly stderr?: "ignore" | "stdout" | Omit<FileTarget, "limit"> | undefined;
+}
 
 /** One command of a pipeline, with options of its own if it needs any. */
 export type Stage = Command | ({ readonly command: Command } & Pick<RunOptions, "cwd" | "env" | "okCodes">);
@@ -120,6 +134,12 @@ export interface Runner<Default extends string = string> {
     command: Command,
     options?: LinesOptions<Source>,
   ): SyncLineIterable<LineOf<Source>>;
+  /** Starts a program that is meant to outlive the host. Nothing supervises it, and closing the runner leaves it be. */
+  startDetached(command: Command, options?: DetachedOptions): Promise<{ readonly pid: number }>;
   /** The path of the executable that a command of this name would run, or `null`. */
   which(name: string, options?: Pick<RunOptions, "cwd" | "env" | "inheritEnv" | "preferLocal">): string | null;
+  /** Stops the runner's live runs and adopted leftovers, and resolves when they are gone. Later calls are refused. */
+  close(): Promise<void>;
+  /** Closes the runner. */
+  [Symbol.asyncDispose](): Promise<void>;
 }

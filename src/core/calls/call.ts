@@ -7,6 +7,7 @@ import { readSettings, type Settings } from "../plan/settings.ts";
 import { ignore, isThenable } from "../promises.ts";
 import type { Report } from "../report/report.ts";
 import type { Host } from "../system.ts";
+import type { LiveRuns } from "./live-runs.ts";
 import type { Queue } from "./queue.ts";
 
 /** What all calls of one runner share. */
@@ -14,6 +15,7 @@ export interface Context {
   readonly host: Host;
   readonly defaults: Settings;
   readonly queue: Queue | null;
+  readonly live: LiveRuns;
   /** The backend or the clock is the user's own, so no other thread can use it. */
   readonly isCustom: boolean;
 }
@@ -25,17 +27,24 @@ export interface Call {
   readonly settings: Settings;
   /** The runner's queue, if this kind of call waits in it. */
   readonly queue: Queue | null;
+  readonly live: LiveRuns;
   /** Holds the caller's stack, which is gone by the time there is an error to throw. */
   readonly site: Error;
 }
 
-export function planCall({ host, defaults, queue }: Context, kind: CallKind, command: unknown, options: unknown): Call {
+export function planCall(
+  { host, defaults, queue, live }: Context,
+  kind: CallKind,
+  command: unknown,
+  options: unknown,
+): Call {
+  live.refuseIfClosed();
   if (Array.isArray(command) && "raw" in command) {
     throw new TypeError("Only cmd is a template tag: write run(cmd`git status`)");
   }
   const settings = readSettings(options, defaults);
   const plan = makePlan(command, settings, kind, host.system);
-  return { host, settings, plan, queue: kind === "run" || kind === "text" ? queue : null, site: new Error() };
+  return { host, settings, plan, live, queue: kind === "run" || kind === "text" ? queue : null, site: new Error() };
 }
 
 /** Finds the program, applies the policy and calls the tracer. */

@@ -1,4 +1,4 @@
-import type { Interruption } from "../fault.ts";
+import { type Interruption, STOPPED } from "../fault.ts";
 import { Monitors } from "../output/monitors/monitors.ts";
 import type { Launch } from "../plan/launch.ts";
 import { Report } from "../report/report.ts";
@@ -11,7 +11,7 @@ import { joinBatch } from "./queue.ts";
 
 export interface CallHooks extends Partial<RunHooks> {
   /** Whether the exit, whatever it is, counts as no failure. */
-  readonly isExcused?: (() => boolean | Promise<boolean>) | undefined;
+  readonly isExcused?: (() => boolean) | undefined;
 }
 
 /** A run with deadlines of its own. It listens for cancellation at once, so `execute` must follow. */
@@ -26,6 +26,7 @@ export async function execute(
   hooks: CallHooks = {},
   isBatched: boolean = false,
 ): Promise<Report> {
+  const unlist = call.live.add(() => run.deadlines.interrupt(STOPPED));
   const place = call.queue?.join(run.deadlines);
   if (place?.turn) await place.turn;
   const batch = isBatched ? joinBatch(run) : null;
@@ -34,12 +35,13 @@ export async function execute(
   run.deadlines.close();
   batch?.leave();
   place?.leave();
+  unlist();
   return report;
 }
 
 /** The part of a call that a stage of a pipeline shares. */
 export async function superviseAndReport(
-  { plan, settings, host }: Call,
+  { plan, settings, host, live }: Call,
   run: Run,
   launch: Launch | Interruption,
   hooks: CallHooks,
@@ -48,7 +50,8 @@ export async function superviseAndReport(
   const { ticks, started } = monitors;
   const observers = monitors.observersWith(hooks.observers);
   const outcome = await run.supervise(launch, { ...hooks, observers, ticks, started, input: settings.input });
-  const report = new Report(plan, outcome, monitors.failures, hooks.isExcused && await hooks.isExcused());
+  if (run.adopted) live.adopt(run.adopted);
+  const report = new Report(plan, outcome, monitors.failures, hooks.isExcused?.());
   const ending = monitors.ended(() => report.result);
   if (ending) await within(host.system.clock, plan.drainTimeout, ending);
   return report;

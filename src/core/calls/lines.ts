@@ -32,7 +32,9 @@ export function planLines(
 ): LinesCall {
   const { source = "stdout", ...rest } = isRecord(options) ? options : {};
   const call = planCall(context, "lines", command, isRecord(options) ? rest : options);
-  return { ...call, source: checkSource(source, "source") };
+  const checked = checkSource(source, "source");
+  const routes = streamsOf(checked).map((stream) => [stream, { ...call.plan[stream], mustBeWhole: true }]);
+  return { ...call, plan: Object.freeze({ ...call.plan, ...Object.fromEntries(routes) }), source: checked };
 }
 
 export function lineObservers(

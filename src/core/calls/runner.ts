@@ -7,7 +7,9 @@ import type { Host } from "../system.ts";
 import type { Runner } from "./api.ts";
 import { LinesSync, runSync } from "./blocking/calls.ts";
 import { type Context, planCall } from "./call.ts";
+import { startDetached } from "./detached.ts";
 import { Lines } from "./lines.ts";
+import { LiveRuns } from "./live-runs.ts";
 import { pipeline } from "./pipeline/pipeline.ts";
 import { start } from "./process-handle.ts";
 import { Queue } from "./queue.ts";
@@ -27,6 +29,7 @@ export function makeRunner(host: Host, options: unknown = {}): Runner {
     host: { ...host, backend: own.backend ?? host.backend, clock: own.clock ?? host.clock },
     defaults: readSettings(defaults),
     queue: own.concurrency ? new Queue(own.concurrency) : null,
+    live: new LiveRuns(),
     isCustom: Boolean(own.backend ?? own.clock),
   };
   const calls: Record<keyof Runner, (command: unknown, options: unknown) => unknown> = {
@@ -38,13 +41,17 @@ export function makeRunner(host: Host, options: unknown = {}): Runner {
     runSync: (command, options) => runSync(context, "run", command, options),
     textSync: (command, options) => textOf(runSync(context, "text", command, options)),
     linesSync: (command, options) => new LinesSync(context, command, options),
+    startDetached: (command, options) => startDetached(context, command, options),
     which: (name, options) => which(context, name, options),
+    close: () => context.live.close(),
+    [Symbol.asyncDispose]: () => context.live.close(),
   };
   // Inside, input is unknown until checked and output is of either encoding. The types follow the options only here.
   return calls as Runner;
 }
 
-function which({ host: { system }, defaults }: Context, name: unknown, options: unknown): string | null {
+function which({ host: { system }, defaults, live }: Context, name: unknown, options: unknown): string | null {
+  live.refuseIfClosed();
   const plan = makePlan([name], { ...readSettings(options, defaults), shell: false }, "start", system);
   const flag = system.lacks("read") ?? (plan.extendEnv ? system.lacks("env") : null);
   if (flag) throw new Error(`Cannot look for a program without ${flag}`);

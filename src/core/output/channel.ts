@@ -12,7 +12,9 @@ import { OutputStore } from "./store.ts";
 export interface ChannelOwner {
   elapsed(): number;
   interrupt(reason: Interruption): void;
-  onOutput(): void;
+  onOutput(bytes: number): void;
+  /** The caller's own code has kept the child waiting for that long. */
+  onReaderTime(ms: number): void;
   /** A reader holds the child up, until the returned function is called. */
   pauseIdle(): () => void;
 }
@@ -33,6 +35,8 @@ export class Channel {
   readonly #owner: ChannelOwner;
   readonly #masker: Masker | null;
   readonly #killLimit: number;
+  /** A pause may be that of our own writer, to a file or the host's stream. */
+  readonly #hasWriter: boolean;
   readonly #observers: Set<Observer> = new Set();
   readonly #sources: Set<ByteSource> = new Set();
   #onEnd: (() => void) | undefined;
@@ -40,7 +44,8 @@ export class Channel {
   #slack = 0;
 
   constructor(name: StreamName, plan: Plan, owner: ChannelOwner) {
-    const { keep, overflow } = plan[name];
+    const { keep, overflow, file, show } = plan[name];
+    this.#hasWriter = show || file !== null;
     this.#name = name;
     this.#owner = owner;
     this.#masker = plan.secrets.length > 0 ? new Masker(plan.secrets, plan.encoding) : null;
@@ -72,6 +77,11 @@ export class Channel {
     return () => this.#observers.delete(observer);
   }
 
+  /** It reads no more until an observer has caught up. */
+  get isPaused(): boolean {
+    return this.#paused !== null;
+  }
+
   abandon(): void {
     for (const observer of this.#observers) observer.abandon?.();
   }
@@ -98,7 +108,7 @@ export class Channel {
   #accept(chunk: Uint8Array): void | Promise<void> {
     if (this.endReason) return;
     this.received += chunk.length;
-    this.#owner.onOutput();
+    this.#owner.onOutput(chunk.length);
     const pauses = this.#deliver(this.#masker ? this.#masker.write(chunk) : chunk);
     if (!pauses) return;
     if (this.#slack <= 0) return this.#pause(pauses);
@@ -121,15 +131,17 @@ export class Channel {
       const pause = observer.write(chunk, timeMs);
       if (pause) (pauses ??= []).push(pause);
     }
+    this.#owner.onReaderTime(this.#owner.elapsed() - timeMs);
     return pauses;
   }
 
   async #pause(pauses: readonly Promise<void>[]): Promise<void> {
     const paused = this.#paused ??= defer();
-    const release = this.#owner.pauseIdle();
+    const [release, pausedAt] = [this.#owner.pauseIdle(), this.#owner.elapsed()];
     void Promise.all(pauses).then(() => paused.resolve());
     await paused.promise;
     if (this.#paused === paused) this.#paused = null;
+    if (!this.#hasWriter) this.#owner.onReaderTime(this.#owner.elapsed() - pausedAt);
     release();
   }
 }

@@ -5,6 +5,14 @@ import type { Duration, Size } from "./units.ts";
 /** What happens past `outputLimit`: stop the tree, or drain on and keep the head, the tail or both ends. */
 export type Overflow = "kill" | "head" | "tail" | "ends";
 
+/**
+ * - `"stop"` stops them, but for daemons and what is plainly meant to stay, such as a job under nohup.
+ * - `"stop-all"` stops those too.
+ * - `"keep"` lets them live, even past the host.
+ * - `"adopt"` does not wait for them, and lets them live until the runner is closed or the host dies.
+ */
+export type LeftoverPolicy = "stop" | "stop-all" | "keep" | "adopt";
+
 /** Bytes for a child's stdin. Text is sent as UTF-8. */
 export type Input = string | Uint8Array | ReadableStream<string | Uint8Array> | AsyncIterable<string | Uint8Array>;
 
@@ -106,8 +114,10 @@ export interface Options<Encoding extends string = string, Result = unknown> {
   readonly input?: Input | undefined;
   /** Larger input is refused, or ends the run if it is a stream. */
   readonly inputLimit?: Size | undefined;
-  /** By default the null device, or a pipe for `start`. Inheriting a terminal makes the child interactive. */
+  /** By default the null device, or a pipe for `start`. */
   readonly stdin?: "ignore" | "inherit" | "pipe" | { readonly file: string | URL } | undefined;
+  /** Let the child use the host's terminal, whatever its stdin is. By default, only if it inherits that as stdin. */
+  readonly interactive?: boolean | undefined;
   /** Where stdout goes. By default, `"capture"`. */
   readonly stdout?: OutputTarget | undefined;
   /** Where stderr goes. By default, `"capture"`; `"stdout"` merges the two. */
@@ -143,8 +153,10 @@ export interface Options<Encoding extends string = string, Result = unknown> {
   readonly killTimeout?: Duration | undefined;
   /** After the child exits, how long its descendants get to finish and close the pipes. By default, 2 s. */
   readonly drainTimeout?: Duration | undefined;
-  /** What becomes of background jobs after a natural exit. By default, `"stop"`. */
-  readonly leftovers?: "stop" | "keep" | undefined;
+  /** What becomes of the processes that are left after a natural exit. By default, `"stop"`. */
+  readonly leftovers?: LeftoverPolicy | undefined;
+  /** Names of programs that are never signalled, nor their descendants, unless one is the command itself. */
+  readonly spare?: readonly string[] | undefined;
   /** How far a stop reaches. By default, `"tree"`. */
   readonly containment?: Containment | undefined;
 

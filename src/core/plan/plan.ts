@@ -5,7 +5,7 @@ import type { System } from "../system.ts";
 import { checkText, toArgv } from "./command.ts";
 import { childEnvironment, variableIn } from "./environment.ts";
 import { pathsOf, preferLocalPrograms } from "./lookup.ts";
-import type { Overflow } from "./options.ts";
+import type { LeftoverPolicy, Overflow } from "./options.ts";
 import type { CleanTarget, Settings } from "./settings.ts";
 import { formatSize } from "./units.ts";
 import { windowsShellCommand } from "./windows.ts";
@@ -23,6 +23,8 @@ export interface Route {
   readonly file: { readonly path: string; readonly append: boolean } | null;
   /** The most to write to the file, or to show. */
   readonly writeLimit: number;
+  /** The caller gets no result beside it that could say that its end is missing. */
+  readonly mustBeWhole: boolean;
 }
 
 /** One command with its options settled. It never changes, and it is plain data, so it can go to another thread. */
@@ -37,6 +39,7 @@ export interface Plan {
   readonly refusal: Interruption | null;
 
   readonly stdin: "ignore" | "inherit" | "pipe" | { readonly file: string };
+  readonly interactive: boolean | null;
   readonly inputLimit: number;
   readonly stdout: Route;
   readonly stderr: Route;
@@ -53,7 +56,9 @@ export interface Plan {
   readonly killDelay: number;
   readonly killTimeout: number;
   readonly drainTimeout: number;
-  readonly keepLeftovers: boolean;
+  readonly leftovers: LeftoverPolicy;
+  readonly spare: readonly string[];
+  readonly tracksDaemons: boolean;
   readonly containment: Containment;
   readonly okCodes: readonly number[];
 }
@@ -85,6 +90,7 @@ export function makePlan(command: unknown, settings: Settings, kind: CallKind, s
     outerMarks,
     refusal,
     stdin: stdinOf(settings, kind, system),
+    interactive: settings.interactive ?? null,
     inputLimit: settings.inputLimit ?? Infinity,
     stdout: routeOf("stdout", settings.stdout, settings, kind, system),
     stderr: routeOf("stderr", settings.stderr === "stdout" ? "ignore" : settings.stderr, settings, kind, system),
@@ -100,7 +106,9 @@ export function makePlan(command: unknown, settings: Settings, kind: CallKind, s
     killDelay: settings.killDelay ?? 5000,
     killTimeout: settings.killTimeout ?? 5000,
     drainTimeout: settings.drainTimeout ?? 2000,
-    keepLeftovers: settings.leftovers === "keep",
+    leftovers: settings.leftovers ?? "stop",
+    spare: settings.spare ?? [],
+    tracksDaemons: (settings.containment ?? "tree") === "tree" && isLikelyToBeStopped(settings, kind),
     containment: settings.containment ?? "tree",
     okCodes: settings.okCodes ?? [0],
   };
@@ -111,6 +119,12 @@ export function makePlan(command: unknown, settings: Settings, kind: CallKind, s
 export function knownSignal(signal: Signal, name: string, system: System): Signal {
   if (system.signalNumber(signal) !== undefined) return signal;
   throw new RangeError(`${name} must be the name of a signal, such as "SIGINT"; got ${show(signal)}`);
+}
+
+function isLikelyToBeStopped(settings: Settings, kind: CallKind): boolean {
+  const { timeout = Infinity, idleTimeout = Infinity, signal, hostSignals, outputLimit, leftovers } = settings;
+  return kind === "start" || kind === "lines" || Math.min(timeout, idleTimeout) !== Infinity ||
+    Boolean(signal || hostSignals || outputLimit) || leftovers === "stop-all" || leftovers === "adopt";
 }
 
 function workingDirectory({ cwd = "." }: Settings, system: System): { cwd: string; refusal: Interruption | null } {
@@ -159,6 +173,7 @@ function routeOf(
       show: false,
       file,
       writeLimit: target.limit ?? Infinity,
+      mustBeWhole: false,
     };
   }
   const limit = settings.outputLimit?.[stream] ?? (kind === "start" ? 8 : 64) * MIB;
@@ -166,13 +181,15 @@ function routeOf(
     ? atMost(limit, LARGEST_BUFFER, "outputLimit", "a buffer")
     : atMost(limit, LONGEST_STRING, "outputLimit", "a string");
   // What `text` returns has no room to say that its beginning was dropped.
-  const rolls = kind === "start" || kind === "lines" || (target === "tee" && !(kind === "text" && stream === "stdout"));
+  const isText = kind === "text" && stream === "stdout";
+  const rolls = kind === "start" || kind === "lines" || (target === "tee" && !isText);
   return {
     keep: target === "capture" || target === "tee" ? keep : null,
     overflow: settings.overflow ?? (rolls ? "tail" : "kill"),
     show: target === "tee" || target === "inherit",
     file: null,
     writeLimit: Infinity,
+    mustBeWhole: isText,
   };
 }
 

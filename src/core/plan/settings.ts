@@ -47,6 +47,7 @@ const CHECKS = {
     isRecord(value)
       ? { file: checkFields({ file: checkPath }, value, name).file ?? checkPath(undefined, `${name}.file`) }
       : oneOf("ignore", "inherit", "pipe")(value, name),
+  interactive: checkBoolean,
   stdout: checkTarget,
   stderr: (value: unknown, name: string) => value === "stdout" ? "stdout" as const : checkTarget(value, name),
   encoding: checkEncoding,
@@ -67,7 +68,8 @@ const CHECKS = {
   killDelay: parseDuration,
   killTimeout: parseTimeout,
   drainTimeout: parseDuration,
-  leftovers: oneOf("stop", "keep"),
+  leftovers: oneOf("stop", "stop-all", "keep", "adopt"),
+  spare: listOf(checkProgramName),
   containment: oneOf("tree", "group", "process"),
   check: checkBoolean,
   okCodes: listOf(integer(0, 2 ** 32 - 1)),
@@ -102,14 +104,22 @@ const HINTS: Readonly<Record<string, string>> = {
   block: "use policy: { block }",
   stdio: "use stdin, stdout and stderr",
   all: 'use stderr: "stdout"',
-  detached: 'use leftovers: "keep"',
+  detached: 'use startDetached, or leftovers: "keep"',
   backend: "only createRunner takes it",
   clock: "only createRunner takes it",
   concurrency: "only createRunner takes it",
   source: "only lines takes it",
 };
 
-const ADDITIVE = ["signal", "policy", "secrets", "stdoutMonitors", "stderrMonitors", "processMonitors"] as const;
+const ADDITIVE = [
+  "signal",
+  "policy",
+  "secrets",
+  "spare",
+  "stdoutMonitors",
+  "stderrMonitors",
+  "processMonitors",
+] as const;
 
 /** Checks a call's options, and lays them over its runner's. */
 export function readSettings(options: unknown, base: Settings = {}): Settings {
@@ -139,6 +149,12 @@ function checkVariableName(value: unknown, name: string): string {
     throw new TypeError(`${name} must not contain "=": ${show(`${variable.split("=")[0]}=…`)}`);
   }
   return variable;
+}
+
+/** A path stands for its last part, since a process is known by its name alone. */
+function checkProgramName(value: unknown, name: string): string {
+  const program = checkText(value, name).trim().replace(/^.*\//s, "");
+  return /^\P{Cc}+$/u.test(program) ? program : wrong(name, "a program's name", value);
 }
 
 function checkEnv(value: unknown, name: string): Map<string, string | null> {

@@ -1,3 +1,4 @@
+import { MOST_LISTED } from "../supervise/outcome.ts";
 import type { Report } from "./report.ts";
 import type { AnyResult, PipelineResult } from "./result.ts";
 
@@ -21,8 +22,9 @@ export function combineStages(reports: readonly Report[]): PipelineResult<string
   const worst = <Key extends keyof AnyResult>(key: Key, ...order: AnyResult[Key][]): AnyResult[Key] =>
     order.find((value) => started.some((stage) => stage[key] === value)) ?? blamed[key];
   const drainTimedOut = stages.some((stage) => stage.output.drainTimedOut);
+  const { leftoverProcesses: _, ...earlierFields } = blamed;
   return Object.freeze({
-    ...blamed,
+    ...earlierFields,
     termination: worst("termination", "unconfirmed", "kill", "terminate"),
     stdout: last.stdout,
     output: Object.freeze({ stdout: last.output.stdout, stderr: blamed.output.stderr, drainTimedOut }),
@@ -31,5 +33,6 @@ export function combineStages(reports: readonly Report[]): PipelineResult<string
     durationMs: Math.max(...stages.map((stage) => stage.durationMs)),
     monitorFailures: Object.freeze(stages.flatMap((stage) => stage.monitorFailures)),
     stages,
+    leftoverProcesses: Object.freeze(stages.flatMap((stage) => stage.leftoverProcesses).slice(0, MOST_LISTED)),
   });
 }

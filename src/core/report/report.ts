@@ -121,6 +121,9 @@ export class Report {
       monitorFailures: this.#monitorFailures(),
       prompt,
       stall: endings && findStall(prompt, endings),
+      leftoverProcesses: Object.freeze(
+        outcome.leftoverProcesses.map((each) => Object.freeze({ ...each, name: this.#mask(each.name) })),
+      ),
     });
   }
 

@@ -2,7 +2,7 @@ import type { Signal } from "../backend.ts";
 import type { Containment } from "../containment.ts";
 import type { Fault, Status } from "../fault.ts";
 import type { MonitorFailure } from "../output/monitors/monitors.ts";
-import type { Leftovers, Termination } from "../supervise/outcome.ts";
+import type { LeftoverProcess, Leftovers, Termination } from "../supervise/outcome.ts";
 import type { Prompt } from "./prompts.ts";
 import type { Stall } from "./stalls.ts";
 
@@ -57,6 +57,8 @@ export interface RunResult<Output extends string | Uint8Array = string> {
   readonly prompt: Prompt | null;
   /** What the command seems to have been waiting for, if the run did not end well. */
   readonly stall: Stall | null;
+  /** The first 32 processes that outlived the child after a natural exit, and were stopped, spared or kept. */
+  readonly leftoverProcesses: readonly LeftoverProcess[];
 }
 
 /** The last stage's output, with the status and stderr of the stage that failed, if one did. */

@@ -19,6 +19,7 @@ export class DescriptorWriter implements Observer {
   readonly #route: Route;
   readonly #system: System;
   readonly #owner: ChannelOwner;
+  readonly #abandoned: AbortController = new AbortController();
   #isOff = false;
 
   constructor(fd: number, stream: StreamName, route: Route, system: System, owner: ChannelOwner) {
@@ -40,9 +41,9 @@ export class DescriptorWriter implements Observer {
       if (overflow === "kill") this.#owner.interrupt({ status: "output-limit", message });
     }
     this.isBusy = true;
-    return this.idle = this.#system.writeFile(this.#fd, bytes).then(() => {
+    return this.idle = this.#system.writeFile(this.#fd, bytes, this.#abandoned.signal).then(() => {
       this.isBusy = false;
-      this.written += bytes.length;
+      if (!this.#abandoned.signal.aborted) this.written += bytes.length;
     }, (error: unknown) => {
       this.isBusy = false;
       this.#isOff = true;
@@ -55,5 +56,6 @@ export class DescriptorWriter implements Observer {
 
   abandon(): void {
     this.#isOff = true;
+    this.#abandoned.abort();
   }
 }

@@ -7,12 +7,19 @@ import { defer, type Deferred, ignore, optional } from "../promises.ts";
 import type { System } from "../system.ts";
 import { CHUNKS_PER_TURN } from "./sources.ts";
 
-/** A child's stdin: it keeps writes in order and within the limit, and fails alike on every backend. */
+/** What stdin needs from the run that it belongs to. */
+export interface StdinOwner {
+  interrupt(reason: Interruption): void;
+  /** The child may be waiting for a write, until the returned function is called. */
+  beginWrite(): () => void;
+}
+
+/** A child's stdin. Writes go in order and count against `inputLimit`, and they fail alike on every backend. */
 export class Stdin {
   readonly #sink: ByteSink;
   readonly #limit: number;
   readonly #system: System;
-  readonly #interrupt: (reason: Interruption) => void;
+  readonly #owner: StdinOwner;
   /** Each write waits for the one before. */
   #last: Promise<unknown> = Promise.resolve();
   #current: Deferred | null = null;
@@ -21,11 +28,11 @@ export class Stdin {
   #state: "open" | "failed" | "closing" | "gone" = "open";
   #cancelSource: (() => void) | undefined;
 
-  constructor(sink: ByteSink, limit: number, system: System, interrupt: (reason: Interruption) => void) {
+  constructor(sink: ByteSink, limit: number, system: System, owner: StdinOwner) {
     this.#sink = sink;
     this.#limit = limit;
     this.#system = system;
-    this.#interrupt = interrupt;
+    this.#owner = owner;
   }
 
   /** Rejects when the child no longer reads. The chunk must not change meanwhile. */
@@ -37,7 +44,8 @@ export class Stdin {
     }
     if (this.#state !== "open") return optional(Promise.reject(closedError()));
     const written = this.#last.then(() => this.#send(chunk));
-    this.#last = written.catch(ignore);
+    const endWrite = this.#owner.beginWrite();
+    this.#last = written.then(endWrite, endWrite);
     return written;
   }
 
@@ -84,7 +92,7 @@ export class Stdin {
   #fail(reason: Interruption): void {
     if (this.#state !== "open") return;
     this.#state = "failed";
-    this.#interrupt(reason);
+    this.#owner.interrupt(reason);
   }
 
   async #send(chunk: Uint8Array): Promise<void> {

@@ -1,5 +1,4 @@
 import type { ByteSource, SpawnedProcess, SpawnRequest, Stdio, StreamName } from "../backend.ts";
-import { type Interruption, messageOf, quote, startFailure } from "../fault.ts";
 import { copyBytes } from "../output/bytes.ts";
 import { Channel, type ChannelOwner } from "../output/channel.ts";
 import { type Observers, Serialized } from "../output/observer.ts";
@@ -11,8 +10,9 @@ import { defer, type Deferred } from "../promises.ts";
 import type { System } from "../system.ts";
 import { within } from "../timer.ts";
 import { DescriptorWriter } from "./descriptor-writer.ts";
+import { Redirects } from "./redirects.ts";
 import { toSource } from "./sources.ts";
-import { Stdin } from "./stdin.ts";
+import { Stdin, type StdinOwner } from "./stdin.ts";
 
 /** What was kept of a stream, and how much there was. */
 export interface Captured extends Excerpt {
@@ -50,20 +50,20 @@ const CATCH_UP_MS = 250;
 export class Streams {
   readonly stdout: Channel;
   readonly stderr: Channel;
+  readonly redirects: Redirects;
   /** Present once a child has a pipe for its input. */
   stdin: Stdin | null = null;
   readonly #plan: Plan;
   readonly #system: System;
-  readonly #owner: ChannelOwner;
+  readonly #owner: ChannelOwner & StdinOwner;
   readonly #ended: Deferred = defer();
-  readonly #files: Partial<Record<"stdin" | StreamName, number>> = {};
-  readonly #writers: Partial<Record<StreamName, DescriptorWriter>> = {};
-  #isClosed = false;
+  readonly #writers: Partial<Record<"stdin" | StreamName, DescriptorWriter>> = {};
 
-  constructor(plan: Plan, system: System, owner: ChannelOwner) {
+  constructor(plan: Plan, system: System, owner: ChannelOwner & StdinOwner) {
     this.#plan = plan;
     this.#system = system;
     this.#owner = owner;
+    this.redirects = new Redirects(plan, system);
     this.stdout = new Channel("stdout", plan, owner);
     this.stderr = new Channel("stderr", plan, owner);
   }
@@ -72,41 +72,13 @@ export class Streams {
     for (const stream of STREAMS) for (const observer of observers[stream]) this[stream].observe(observer);
   }
 
-  get hasFiles(): boolean {
-    return typeof this.#plan.stdin === "object" || STREAMS.some((stream) => this.#plan[stream].file);
-  }
-
-  /** Input comes first, so that no output file is emptied for a run that cannot start. */
-  async openFiles(): Promise<Interruption | null> {
-    const { stdin, stdout, stderr } = this.#plan;
-    const wanted = [
-      typeof stdin === "object" ? { name: "stdin", path: stdin.file, mode: "read" } as const : null,
-      stdout.file && { name: "stdout", path: stdout.file.path, mode: stdout.file.append ? "append" : "write" } as const,
-      stderr.file && { name: "stderr", path: stderr.file.path, mode: stderr.file.append ? "append" : "write" } as const,
-    ];
-    for (const { name, path, mode } of wanted.filter((file) => file !== null)) {
-      try {
-        const fd = await this.#system.openFile(path, mode);
-        if (this.#isClosed) {
-          this.#system.closeFile(fd);
-          break;
-        }
-        this.#files[name] = fd;
-      } catch (error) {
-        const message = `Could not open ${quote(path)} for ${name}: ${messageOf(error)}`;
-        return startFailure(name === "stdin" ? "input-failed" : "output-failed", message, error);
-      }
-    }
-    return null;
-  }
-
   /** Decides what each of the child's streams leads to. Output comes through the host only if the host needs it. */
   route(connections: Connections): Pick<SpawnRequest, "stdin" | "stdout" | "stderr" | "inputBytes"> {
     const { stdin, mergeStderr } = this.#plan;
     const stdout = connections.stdout ?? this.#routeOutput("stdout", connections);
     const merged = stdout === "pipe" ? "stdout" : stdout === "inherit" ? { fd: HOST_FD.stdout } : stdout;
     return {
-      stdin: connections.stdin ?? (typeof stdin === "object" ? { fd: this.#files.stdin as number } : stdin),
+      stdin: connections.stdin ?? (typeof stdin === "object" ? { fd: this.redirects.fds.stdin as number } : stdin),
       inputBytes: connections.input instanceof Uint8Array ? connections.input.length : undefined,
       stdout,
       stderr: mergeStderr ? merged : this.#routeOutput("stderr", connections),
@@ -120,7 +92,7 @@ export class Streams {
     const onEnd = (): void => void (this.hasEnded && this.#ended.resolve());
     this.stdout.open(this.#plan.mergeStderr ? [...out, ...err] : out, onEnd);
     this.stderr.open(this.#plan.mergeStderr ? [] : err, onEnd);
-    if (stdin) this.stdin = new Stdin(stdin, this.#plan.inputLimit, this.#system, this.#owner.interrupt);
+    if (stdin) this.stdin = new Stdin(stdin, this.#plan.inputLimit, this.#system, this.#owner);
     if (input) void this.stdin?.feed(input);
   }
 
@@ -152,17 +124,11 @@ export class Streams {
 
   /** Closes everything, once files, callbacks and monitors have caught up. Gives `false` if it gave up on them. */
   async flush(reason: DisableReason, cancelled: Promise<void>): Promise<boolean> {
-    this.#isClosed = true;
     this.stdin?.release();
     for (const stream of STREAMS) this[stream].close(reason);
     const isDelivered = !(this.stdout.flushed || this.stderr.flushed) || await this.#awaitObservers(cancelled);
     if (!isDelivered) { for (const stream of STREAMS) this[stream].abandon(); }
-    for (const [name, fd] of Object.entries(this.#files)) {
-      const writer = this.#writers[name as StreamName];
-      // A descriptor that is closed under a write could be another file's by the time the write goes on.
-      if (writer?.isBusy) void writer.idle.then(() => this.#system.closeFile(fd));
-      else this.#system.closeFile(fd);
-    }
+    this.redirects.close((name) => this.#writers[name]?.isBusy ? this.#writers[name].idle : undefined);
     return isDelivered;
   }
 
@@ -196,13 +162,14 @@ export class Streams {
   #routeOutput(stream: StreamName, { observers, isLive = false }: Connections): Stdio {
     const plan = this.#plan;
     const route = plan[stream];
-    const file = this.#files[stream];
+    const file = this.redirects.fds[stream];
     const isWatched = observers[stream].length > 0 || plan.idleTimeout !== Infinity || route.writeLimit !== Infinity;
     if (route.keep === null && !isWatched) {
       if (route.show) return "inherit";
       if (file === undefined && !isLive) return "ignore";
       // A job that is kept past the run must be able to go on writing its log.
-      const staysOpen = plan.keepLeftovers && route.file && this.#system.inspect(route.file.path)?.isFile;
+      const staysOpen = (plan.leftovers === "keep" || plan.leftovers === "adopt") && route.file &&
+        this.#system.inspect(route.file.path)?.isFile;
       if (file !== undefined && staysOpen && !isLive && plan.secrets.length === 0) return { fd: file };
     }
     if (route.show || file !== undefined) {

@@ -3,8 +3,9 @@ import type { Plan } from "../plan/plan.ts";
 import { formatDuration } from "../plan/units.ts";
 import { ignore } from "../promises.ts";
 import type { Host } from "../system.ts";
-import { onAbort, onHostSignal } from "./cancellation.ts";
 import { Timer } from "../timer.ts";
+import { onAbort, onHostSignal } from "./cancellation.ts";
+import { HostStalls } from "./host-stalls.ts";
 
 /** A run that deadlines apply to. */
 export interface Interruptible {
@@ -21,6 +22,7 @@ export function aborted(cause: unknown): Interruption {
 export class Deadlines {
   /** The first reason to stop. */
   reason: Interruption | null = null;
+  readonly stalls: HostStalls;
   readonly #plan: Plan;
   readonly #host: Host;
   readonly #runs: Set<Interruptible> = new Set();
@@ -33,6 +35,7 @@ export class Deadlines {
   constructor(plan: Plan, signals: readonly AbortSignal[] | undefined, host: Host) {
     this.#plan = plan;
     this.#host = host;
+    this.stalls = new HostStalls(host.clock);
     for (const signal of signals ?? []) {
       if (signal.aborted) this.reason ??= aborted(signal.reason);
       else this.#cleanups.push(onAbort(signal, (cause) => this.interrupt(aborted(cause))));
@@ -60,7 +63,7 @@ export class Deadlines {
     if (timeout !== Infinity) {
       const timer = new Timer(this.#host.clock, timeout, () => {
         this.interrupt({ status: "timeout", message: `Command timed out after ${formatDuration(timeout)}` });
-      });
+      }, this.stalls.watch);
       this.#cleanups.push(() => timer.cancel());
     }
     if (idleTimeout === Infinity) return;
@@ -68,7 +71,7 @@ export class Deadlines {
       if (this.#idlePauses > 0) return;
       const message = `Command wrote nothing for ${formatDuration(idleTimeout)}, its idleTimeout`;
       this.interrupt({ status: "timeout", code: "idle-timeout", message });
-    });
+    }, this.stalls.watch);
   }
 
   interrupt(reason: Interruption): void {
@@ -76,7 +79,8 @@ export class Deadlines {
     for (const run of [...this.#runs]) run.interrupt(reason);
   }
 
-  onOutput(): void {
+  onOutput(bytes: number): void {
+    this.stalls.onOutput(bytes);
     this.#idle?.restart();
   }
 
@@ -86,7 +90,7 @@ export class Deadlines {
     this.#idlePauses++;
     return () => {
       this.#idlePauses--;
-      this.onOutput();
+      this.#idle?.restart();
     };
   }
 

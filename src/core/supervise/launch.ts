@@ -29,6 +29,7 @@ export async function launchChild(
 ): Promise<Launched> {
   const { plan, host } = run;
   const pending = host.trees.prepare(plan, host.backend.local === true);
+  if (pending.ready) await pending.ready;
   try {
     const { cwd, extendEnv } = plan;
     const spawning = host.backend.spawn({ ...launch, ...stdio, ...pending.spawnOptions, cwd, extendEnv });

@@ -9,6 +9,19 @@ export type Termination = "none" | "terminate" | "kill" | "unconfirmed";
 /** What became of background jobs after a natural exit. */
 export type Leftovers = "none" | "stopped" | "kept";
 
+/** A process that outlived the child. */
+export interface LeftoverProcess {
+  /** Its pid. */
+  readonly pid: number;
+  /** The name of its program. */
+  readonly name: string;
+  /** Whether we stopped it. */
+  readonly stopped: boolean;
+}
+
+/** The most leftover processes that a result lists. */
+export const MOST_LISTED = 32;
+
 /** All that the supervisor saw of one run. Apart from how it holds the output, it is plain data. */
 export interface Outcome<Output = () => Captured> {
   readonly pid: number | null;
@@ -17,6 +30,7 @@ export interface Outcome<Output = () => Captured> {
   readonly interruption: Interruption | null;
   readonly termination: Termination;
   readonly leftovers: Leftovers;
+  readonly leftoverProcesses: readonly LeftoverProcess[];
   readonly containment: Containment;
   readonly drainTimedOut: boolean;
   readonly durationMs: number;

@@ -1,6 +1,6 @@
 import type { Signal } from "../backend.ts";
 import type { Child } from "../child.ts";
-import type { Listener, Tree } from "../containment.ts";
+import type { Containment, Listener, Tree, Writing } from "../containment.ts";
 import { type Interruption, isCancellation } from "../fault.ts";
 import type { Hooks } from "../output/monitors/monitors.ts";
 import type { Launch } from "../plan/launch.ts";
@@ -9,6 +9,7 @@ import { defer, type Deferred } from "../promises.ts";
 import { type Connections, Streams } from "../stdio/streams.ts";
 import type { Host } from "../system.ts";
 import { Timer } from "../timer.ts";
+import { Adopted } from "./adopted.ts";
 import type { Deadlines } from "./deadlines.ts";
 import { drain, NOTHING_LEFT } from "./drain.ts";
 import { launchChild, type Launched, processLost } from "./launch.ts";
@@ -20,6 +21,8 @@ import { escalate, stopRun } from "./stop.ts";
 export interface RunHooks extends Connections, Pick<Hooks, "ticks" | "started"> {
   /** For a stage of a pipeline: called when it has finished, and resolves when all have. */
   readonly awaitOtherStages?: (() => Promise<void>) | undefined;
+  /** For a stage before the last: looks at its stdout, which the run itself does not read. */
+  readonly toNextStage?: ((tree: Tree) => Writing) | undefined;
 }
 
 /** The one owner of a run's state. `supervise` takes it through its phases, and all else only asks it to stop. */
@@ -28,6 +31,8 @@ export class Run implements RunState {
   readonly host: Host;
   readonly deadlines: Deadlines;
   readonly streams: Streams;
+  /** Set when the run ends with leftovers to adopt. */
+  adopted: Adopted | null = null;
   readonly #launched: Deferred<Child | null> = defer();
   readonly #interrupted: Deferred = defer();
   readonly #cancelled: Deferred = defer();
@@ -46,7 +51,9 @@ export class Run implements RunState {
     this.streams = new Streams(plan, host.system, {
       elapsed: () => this.#elapsed(),
       interrupt: (reason) => this.interrupt(reason),
-      onOutput: () => deadlines.onOutput(),
+      onOutput: (bytes) => deadlines.onOutput(bytes),
+      onReaderTime: (ms) => deadlines.stalls.onReaderTime(ms),
+      beginWrite: () => deadlines.stalls.beginTask(),
       pauseIdle: () => deadlines.pauseIdle(),
     });
   }
@@ -64,21 +71,31 @@ export class Run implements RunState {
 
     // Silence is to be expected from here on.
     const resumeIdle = deadlines.pauseIdle();
-    const drained = tree && !this.#interruption ? await drain(this, tree) : NOTHING_LEFT;
-    this.#interruption ??= drained.failure ?? null;
+    const drained = tree && !this.#interruption ? await drain(this, tree, hooks.toNextStage) : NOTHING_LEFT;
+    if (drained.failure) this.interrupt(this.#interruption ??= drained.failure);
     const stopped = tree && this.#interruption && !drained.failure ? await stopRun(this, tree) : "none";
-    const drainTimedOut = drained.drainTimedOut || Boolean(child && !streams.hasEnded);
+    const drainTimedOut = drained.drainTimedOut || Boolean(child && this.#interruption && !streams.hasEnded);
     for (const ticker of tickers) ticker.cancel();
     if (child?.isRunning) child.unref();
-    if (!hooks.awaitOtherStages) tree?.release?.();
+    // A child that did not end by itself has had no chance to undo raw mode.
+    if (tree?.terminal) {
+      await tree.terminal.leave(stopped !== "none" || drained.termination !== "none" || Boolean(child?.exit?.signal));
+    }
+    const adopts = plan.leftovers === "adopt" && drained.leftovers === "kept" && plan.containment !== "process";
+    if (!hooks.awaitOtherStages && !adopts) tree?.release?.();
 
-    const isDelivered = await streams.flush(child ? "drain-timeout" : "error", this.#cancelled.promise);
+    const isDelivered = await streams.flush(
+      !child ? "error" : drainTimedOut ? "drain-timeout" : "eof",
+      this.#cancelled.promise,
+    );
     // With output undelivered, the run has not ended well even if the child did.
     if (!isDelivered) this.#interruption ??= this.#lateCancellation;
     const durationMs = this.#elapsed();
     resumeIdle();
 
     const stoppedLater = hooks.awaitOtherStages ? await this.#outlast(hooks.awaitOtherStages(), tree) : "none";
+    if (tree && adopts && stoppedLater === "none") this.adopted = new Adopted(plan, this.host, tree);
+    else tree?.release?.();
     unbind();
     // From here on the tree's pids may be other processes'.
     this.#tree = undefined;
@@ -89,7 +106,8 @@ export class Run implements RunState {
       interruption: this.#interruption,
       termination: isOverdue ? "unconfirmed" : furthest(drained.termination, stopped, stoppedLater),
       leftovers: drained.leftovers,
-      containment: tree?.containment ?? "process",
+      leftoverProcesses: drained.leftoverProcesses,
+      containment: this.#reachOf(tree),
       drainTimedOut,
       durationMs,
       stdout: streams.captured("stdout"),
@@ -139,6 +157,11 @@ export class Run implements RunState {
     if (await this.#tree?.scan("all", 0)) await this.#tree?.signal(signal);
   }
 
+  /** Whether the child still has the pipe open of which the host has an end as `fd`. */
+  holds(fd: number): boolean {
+    return this.#tree?.childHolds?.(fd) ?? false;
+  }
+
   async listeners(mustBeFresh: boolean): Promise<readonly Listener[] | null> {
     return await this.#tree?.listeners?.(mustBeFresh) ?? null;
   }
@@ -149,8 +172,9 @@ export class Run implements RunState {
     if ("status" in launch) this.interrupt(launch);
     if ("status" in launch || this.#interruption) return {};
     this.deadlines.start();
+    void this.launched.then(this.deadlines.stalls.beginTask());
     // Opening a FIFO can wait for ever.
-    const unopened = streams.hasFiles && await Promise.race([streams.openFiles(), this.interrupted]);
+    const unopened = !streams.redirects.isEmpty && await Promise.race([streams.redirects.open(), this.interrupted]);
     if (unopened) this.interrupt(unopened);
     if (this.#interruption) return {};
 
@@ -179,13 +203,19 @@ export class Run implements RunState {
 
   /** While other stages run, stopping the pipeline still stops the daemons that this stage started. */
   async #outlast(otherStages: Promise<void>, tree: Tree | undefined): Promise<Termination> {
-    const mayStop = tree && !this.#interruption && !this.plan.keepLeftovers;
+    const mayStop = tree && !this.#interruption && this.plan.leftovers !== "keep";
     tree?.forgetChild?.();
     if (mayStop) await Promise.race([otherStages, this.interrupted]);
     const mustStop = mayStop && (this.#interruption ?? this.#lateCancellation);
-    const termination = mustStop ? await escalate(this, tree, "all") : "none";
-    tree?.release?.();
-    return termination;
+    return mustStop ? await escalate(this, tree, "all") : "none";
+  }
+
+  /** Wherever daemons had to be found, or may have to be, `tree` is claimed only if none can have got away unseen. */
+  #reachOf(tree: Tree | undefined): Containment {
+    const seeksDaemons = this.plan.tracksDaemons || Boolean(this.#interruption ?? this.#lateCancellation);
+    return tree?.containment === "tree" && tree.mayMissDaemons && seeksDaemons
+      ? "group"
+      : tree?.containment ?? "process";
   }
 
   #elapsed(): number {

@@ -7,6 +7,9 @@ import type { RunState } from "./phase.ts";
 const FIRST_PAUSE_MS = 2;
 const LONGEST_PAUSE_MS = 50;
 
+/** A run, or what a finished one has left. */
+export type Stoppable = Pick<RunState, "plan" | "host" | "isHurried"> & Partial<Pick<RunState, "streams">>;
+
 /** Stops everything within reach, and reads what it wrote last. */
 export async function stopRun(run: RunState, tree: Tree): Promise<Termination> {
   const { plan, host, streams } = run;
@@ -18,8 +21,11 @@ export async function stopRun(run: RunState, tree: Tree): Promise<Termination> {
 }
 
 /** Sends `killSignal`, waits, sends SIGKILL, and waits for proof. It returns as soon as everything is gone. */
-export async function escalate(run: RunState, tree: Tree, scope: Scope): Promise<Termination> {
+export async function escalate(run: Stoppable, tree: Tree, scope: Scope): Promise<Termination> {
   const { killSignal, killDelay, killTimeout } = run.plan;
+  // After Ctrl-C the child has been asked already, and a second signal could cut its clean-up short.
+  const cleanUpMs = tree.terminal && killSignal !== "SIGKILL" ? killDelay - await tree.terminal.sinceInterrupt() : 0;
+  if (cleanUpMs > 0) await untilGone(run, tree, "interrupted", cleanUpMs, () => run.isHurried);
   if (!await tree.scan(scope, 0)) return "none";
   if (tree.hasSignals && killSignal !== "SIGKILL") {
     const terminate = (missedOnly: boolean): void => {
@@ -29,7 +35,7 @@ export async function escalate(run: RunState, tree: Tree, scope: Scope): Promise
     };
     terminate(false);
     // No sooner, or a flood would use up the room that a clean-up handler needs for its log.
-    run.streams.overrideBackpressure();
+    run.streams?.overrideBackpressure();
     // What a clean-up handler starts is not signalled, so that it can do its work.
     if (await untilGone(run, tree, scope, killDelay, () => run.isHurried, () => terminate(true))) return "terminate";
   }
@@ -40,7 +46,7 @@ export async function escalate(run: RunState, tree: Tree, scope: Scope): Promise
 
 /** Polls until nothing is alive. Gives `false` if `ms` passes first, or `givesUp` says so. */
 export async function untilGone(
-  { host }: RunState,
+  { host }: Stoppable,
   tree: Tree,
   scope: Scope,
   ms: number,

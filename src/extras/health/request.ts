@@ -1,7 +1,8 @@
+import type { AgentOptions } from "node:http";
 import type { Target } from "./targets.ts";
 import { isLoopback } from "./printed-ports.ts";
 
-/** Connects, and gives the status of a GET, or 0 for TCP. With no shared agent, proxy variables play no part. */
+/** Connects, and gives the status of a GET, or 0 for TCP. */
 export function probe(
   { address, port, protocol }: Target,
   host: string,
@@ -30,7 +31,8 @@ export function probe(
       path,
       headers,
       signal,
-      agent: false,
+      // Any other agent may follow the proxy variables.
+      agent: new http.Agent({ proxyEnv: {} } as AgentOptions),
       insecureHTTPParser: true,
       ...tls,
     });

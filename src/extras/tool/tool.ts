@@ -108,6 +108,7 @@ export function makeTool(createRunner: (defaults: RunnerOptions) => Runner, opti
       ? { stdout: defaults.outputLimit.stdout ?? "32KiB", stderr: defaults.outputLimit.stderr ?? "32KiB" }
       : defaults.outputLimit ?? "32KiB",
     overflow: defaults.overflow ?? "ends",
+    leftovers: defaults.leftovers ?? "stop-all",
     check: true,
   });
   const home = checkPath(defaults.cwd ?? ".", "cwd");

@@ -12,7 +12,9 @@ import type { Helper } from "../../containment/os.ts";
 import { codeOf } from "../../core/fault.ts";
 import { ignore } from "../../core/promises.ts";
 import { pullSource } from "../../core/stdio/sources.ts";
-import { closeQuietly, soon } from "../system/builtins.ts";
+import { withLauncher } from "../launcher/launcher.ts";
+import { closeQuietly, hasOwnProc } from "../system/builtins.ts";
+import { soon } from "../system/clock.ts";
 import { PipeSupply } from "../pipes/pipe-supply.ts";
 import { withRealPipes } from "../pipes/real-pipes.ts";
 import { type Runtime, stdioOf, toolRequest } from "../runtime.ts";
@@ -41,7 +43,9 @@ declare const Bun: {
 };
 
 export function bunRuntime(): Runtime {
-  return { backend: withRealPipes(spawnNative, new PipeSupply(spawnNative), readFrom), spawnNative, startHelper };
+  const withPipes = withRealPipes(spawnNative, new PipeSupply(spawnNative), readFrom);
+  const backend = { ...withPipes, spawn: withLauncher(withPipes.spawn, { hasProc: hasOwnProc }) };
+  return { backend, spawnNative, startHelper };
 }
 
 function spawnNative(request: SpawnRequest): SpawnedProcess {
@@ -100,10 +104,11 @@ function sinkOf(child: Subprocess): ByteSink {
   };
 }
 
-function startHelper(argv: readonly string[], env: Environment): Helper {
-  const helper = spawnNative({ ...toolRequest(argv, "pipe", env), stdout: "ignore" });
+function startHelper(argv: readonly string[], env: Environment, detached: boolean): Helper {
+  const helper = spawnNative({ ...toolRequest(argv, "pipe", env), stdout: "ignore", detached });
   helper.unref?.();
-  return { write: (text) => void helper.stdin?.write(Buffer.from(text)).catch(ignore), ended: helper.exited };
+  const write = (text: string): void => void helper.stdin?.write(Buffer.from(text)).catch(ignore);
+  return { pid: helper.pid, write, ended: helper.exited };
 }
 
 function readFrom(fd: number): ByteSource {

@@ -2,12 +2,14 @@ import type { ByteSink, ByteSource, Exit, SpawnedProcess, SpawnRequest, Stdio } 
 import { codeOf, messageOf } from "../../core/fault.ts";
 import { ignore } from "../../core/promises.ts";
 import { pullSource } from "../../core/stdio/sources.ts";
-import { soon, systemError } from "../system/builtins.ts";
+import { systemError } from "../system/builtins.ts";
+import { soon } from "../system/clock.ts";
 import { deno, type DenoChild } from "./api.ts";
 import { DenoHelper } from "./helper.ts";
 import { environment, hasProc, lacks, variable } from "./permissions.ts";
-import { spawnWithHeldPipes } from "./pipes.ts";
-import { withLauncher } from "../launcher/launcher.ts";
+import { needsHeldPipes, spawnWithHeldPipes } from "./pipes.ts";
+import { withLauncher, wrap } from "../launcher/launcher.ts";
+import { newSession, systemProgram } from "../launcher/wrappers.ts";
 import { leaveToGuardian } from "./keep-alive.ts";
 import { retryIfBusy, writeFile } from "../system/files.ts";
 import { PipeSupply } from "../pipes/pipe-supply.ts";
@@ -20,28 +22,42 @@ export function denoRuntime(): Runtime {
   const pipes = new PipeSupply(spawnNative);
   const spawnGuarded = (request: SpawnRequest): SpawnedProcess =>
     spawnNative(request, process.platform !== "win32" && !lacks("run"));
-  const spawnInSession = withLauncher(spawnGuarded, hasProc);
-  const spawn = (request: SpawnRequest): SpawnedProcess =>
-    hasProc() ? spawnWithHeldPipes(request, spawnInSession, spawnNative) : spawnInSession(request);
-  let helper: DenoHelper | undefined;
+  const spawn = withLauncher(
+    (request) => hasProc() ? spawnWithHeldPipes(request, spawnGuarded, spawnNative) : spawnGuarded(request),
+    // Deno forks to start a session, which is slow in a large host, and drops root's supplementary groups.
+    { hasProc, avoidsDetached: true, copiesStreams },
+  );
+  let guardian: DenoHelper | undefined;
   const backend = {
     local: true,
     // No child starts before the guardian has heard of its run.
-    spawn: (request: SpawnRequest) => helper?.backlog?.then(() => spawn(request)) ?? spawn(request),
-    openPipe: () => hasProc() ? pipes.openPipe() : Promise.resolve(null),
+    spawn: (request: SpawnRequest) => guardian?.backlog?.then(() => spawn(request)) ?? spawn(request),
+    // A copy of a pipe that only perl could close would hold the next stage up.
+    openPipe: () => hasProc() && systemProgram("perl") ? pipes.openPipe() : Promise.resolve(null),
+  };
+  const startHelper: Runtime["startHelper"] = (argv, env, detached) => {
+    const request: SpawnRequest = { ...toolRequest(argv, "pipe", env), stdout: "ignore", detached };
+    const session = detached && hasProc() && newSession();
+    const helper = new DenoHelper(spawnGuarded(session ? wrap(request, [session]) : request));
+    return detached ? guardian = helper : helper;
   };
   const stdinIsTerminal = (): boolean => deno().stdin.isTerminal();
   return {
     backend,
     spawnNative,
-    startHelper: (argv, env) =>
-      helper = new DenoHelper(spawnInSession({ ...toolRequest(argv, "pipe", env), stdout: "ignore" })),
+    startHelper,
     lacks,
     environment,
     variable,
     stdinIsTerminal,
     writeFile: writeWithoutBlocking,
   };
+}
+
+/** Deno leaves each descriptor that it is given for a stream open in the child a second time, under a high number. */
+function copiesStreams(request: SpawnRequest): boolean {
+  const { merges, mayBlock } = needsHeldPipes(request);
+  return merges || mayBlock || [request.stdin, request.stdout, request.stderr].some((each) => typeof each === "object");
 }
 
 function spawnNative(request: SpawnRequest, isGuarded: boolean = false): SpawnedProcess {
@@ -127,8 +143,8 @@ function sinkOf(child: DenoChild): ByteSink {
 }
 
 /** Deno's `fs.write` blocks the thread, which a stalled reader of the host's output must not be able to do. */
-async function writeWithoutBlocking(fd: number, bytes: Uint8Array): Promise<void> {
-  if (fd > 2) return await writeFile(fd, bytes);
+async function writeWithoutBlocking(fd: number, bytes: Uint8Array, signal?: AbortSignal): Promise<void> {
+  if (fd > 2) return await writeFile(fd, bytes, signal);
   const stream = fd === 1 ? deno().stdout : deno().stderr;
   for (let at = 0; at < bytes.length;) at += await stream.write(bytes.subarray(at)).catch(retryIfBusy);
 }

@@ -1,5 +1,5 @@
 import { Buffer } from "node:buffer";
-import type { ByteSink, SpawnedProcess } from "../../core/backend.ts";
+import type { ByteSink, Exit, SpawnedProcess } from "../../core/backend.ts";
 import type { Helper } from "../../containment/os.ts";
 import { ignore } from "../../core/promises.ts";
 import { closeQuietly, fs, orNull } from "../system/builtins.ts";
@@ -8,7 +8,8 @@ import { writeFile } from "../system/files.ts";
 
 /** A write to Deno's own stream is lost if the host dies in the same tick as an earlier one. One to a descriptor is not. */
 export class DenoHelper implements Helper {
-  readonly ended: Promise<unknown>;
+  readonly pid: number;
+  readonly ended: Promise<Exit>;
   /** Settles when what was written has reached the helper, and is `null` once it has. */
   backlog: Promise<void> | null = null;
   readonly #stdin: ByteSink;
@@ -19,7 +20,8 @@ export class DenoHelper implements Helper {
     const flags = fs.constants.O_WRONLY | fs.constants.O_NONBLOCK;
     this.#stdin = helper.stdin as ByteSink;
     this.#fd = hasProc() ? orNull(() => fs.openSync(`/proc/${helper.pid}/fd/0`, flags)) : null;
-    this.ended = helper.exited.then(() => this.#close());
+    this.pid = helper.pid;
+    this.ended = helper.exited.finally(() => this.#close());
   }
 
   write(text: string): void {

@@ -1,10 +1,8 @@
-import { ignore } from "../../core/promises.ts";
 import { orNull } from "../system/builtins.ts";
+import { clock } from "../system/clock.ts";
 import type { DenoChild } from "./api.ts";
 
-const KEEP_ALIVE_MS = 3_600_000;
-// Taken now, since a user's test may fake them later.
-const [startTimer, stopTimer] = [setInterval, clearInterval];
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /**
  * When the host crashes, Deno sends SIGKILL to each child that is neither detached nor unref'd, and so gets ahead of
@@ -13,8 +11,10 @@ const [startTimer, stopTimer] = [setInterval, clearInterval];
  */
 export function leaveToGuardian(child: DenoChild): () => void {
   child.unref();
-  const timer = startTimer(ignore, KEEP_ALIVE_MS);
-  const stopKeepingAlive = (): void => stopTimer(timer);
+  let cancelTimer: () => void;
+  const keepAlive = (): void => void (cancelTimer = clock.schedule(keepAlive, LONGEST_TIMER_MS));
+  const stopKeepingAlive = (): void => cancelTimer();
+  keepAlive();
   const onExit = (): void => {
     stopKeepingAlive();
     // Its pipes may still be read.

@@ -8,14 +8,17 @@ type Spawn = (request: SpawnRequest) => SpawnedProcess;
 const PAGE = 4096;
 const SLICE = 64 * 1024;
 
+/** The two things that need the child's end of a pipe: merging stderr, and freeing a write that blocks. */
+export function needsHeldPipes({ stdin, stderr, inputBytes }: SpawnRequest): { merges: boolean; mayBlock: boolean } {
+  return { merges: stderr === "stdout", mayBlock: stdin === "pipe" && (inputBytes ?? Infinity) > PAGE };
+}
+
 /**
- * Deno waits only on pipes of its own making without tying up a thread, and keeps their other ends to itself. Two things
- * need those ends: merging stderr, and freeing a blocked write. For them the pipes are made for a shell that only waits,
- * and its ends are taken through /proc and given to the child.
+ * Deno can poll only the pipes that it made for a child, and never gives out the child's ends. So the pipes are made
+ * for an idle shell, the holder. Its ends are opened through /proc and given to the real child.
  */
 export function spawnWithHeldPipes(request: SpawnRequest, spawn: Spawn, spawnNative: Spawn): SpawnedProcess {
-  const merges = request.stderr === "stdout";
-  const mayBlock = request.stdin === "pipe" && (request.inputBytes ?? Infinity) > PAGE;
+  const { merges, mayBlock } = needsHeldPipes(request);
   const waiting = { ...toolRequest(["/bin/sh", "-c", "read -r _"], "pipe"), detached: false };
   const holder = merges || mayBlock
     ? orNull(() => spawnNative({ ...waiting, stdout: merges ? "pipe" : "ignore" }))

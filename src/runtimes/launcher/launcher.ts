@@ -1,51 +1,90 @@
 import type { SpawnedProcess, SpawnRequest } from "../../core/backend.ts";
+import { codeOf } from "../../core/fault.ts";
 import { interpreterOf } from "../../core/plan/launch.ts";
+import type { Spawn } from "../runtime.ts";
 import { fs, orNull, systemError } from "../system/builtins.ts";
-import { clock } from "../system/clock.ts";
 import { readText } from "../system/files.ts";
+import { stillLaunching, watchExec } from "./exec-watch.ts";
+import { checkInheritedSignals } from "./inherited-signals.ts";
+import { cleanSlate, markInLimit, newSession, type Wrapper } from "./wrappers.ts";
 
-type SpawnNow = (request: SpawnRequest) => SpawnedProcess;
+/** What a runtime leaves to the launcher. */
+export interface Shortcomings {
+  hasProc(): boolean;
+  /** Its own way to start a session is worse than an extra exec. */
+  readonly avoidsDetached?: boolean;
+  /** Whether the child would get a second copy of a standard stream. */
+  copiesStreams?(request: SpawnRequest): boolean;
+}
 
-const POLL_MS = 0.05;
-/** On a machine this busy, the start is taken on trust. */
-const LONGEST_WAIT_MS = 250;
+/** A backend whose children have another parent calls `watchExec` there, with `execPattern`. */
+export interface WrappedRequest extends SpawnRequest {
+  readonly execPattern?: string;
+}
+
+export interface WrappedProcess extends SpawnedProcess {
+  readonly afterExec?: string | undefined;
+}
 
 /**
- * Deno forks to start a session, which takes longer the more memory the host holds, and drops root's supplementary
- * groups. Through setsid(1) it does neither.
+ * Does what has to happen between fork and exec, which no runtime offers. The program is started through a chain of
+ * wrappers, each of which execs the next, so its pid, arguments, variables and exit status stay its own.
  */
-export function withLauncher(spawn: SpawnNow, hasProc: () => boolean): SpawnNow {
-  return (request) => {
-    const { file, args, detached } = request;
-    const setsid = detached && hasProc() && ["/usr/bin/setsid", "/bin/setsid"].find((path) => fs.existsSync(path));
-    if (!setsid || !file.startsWith("/") || file.endsWith("/setsid") || !seemsRunnable(file)) return spawn(request);
-    // When setsid itself cannot start, nothing has run.
-    const child = orNull(() => spawn({ ...request, file: setsid, args: [file, ...args], detached: false }));
-    if (!child) return spawn(request);
-    const failure = awaitExec(child.pid);
-    if (failure === null) return child;
+export function withLauncher(spawn: Spawn, runtime: Shortcomings): Spawn {
+  let canMark = true;
+
+  function launch(request: SpawnRequest): ReturnType<Spawn> {
+    if (!runtime.hasProc()) return spawn(request);
+    const session = request.detached && runtime.avoidsDetached ? newSession() : null;
+    const mark = request.mark && canMark ? markInLimit(request.mark) : null;
+    const slate = cleanSlate(runtime.copiesStreams?.(request) ?? false, checkInheritedSignals());
+    const wrappers = [session, mark, slate].filter((wrapper) => wrapper !== null);
+    if (wrappers.length === 0 || !seemsRunnable(request.file)) return spawn(request);
+    return launchThrough(wrappers, request, mark !== null);
+  }
+
+  async function launchThrough(wrappers: Wrapper[], request: SpawnRequest, marks: boolean): Promise<SpawnedProcess> {
+    // A program with a wrapper's name cannot be told from it.
+    const names = wrappers.map(({ name }) => request.file.endsWith(`/${name}`) ? "" : name);
+    const execPattern = stillLaunching(names);
+    const wrapped: WrappedRequest = { ...wrap(request, wrappers), execPattern };
+    let child: WrappedProcess;
+    try {
+      // Thanks to this await, runs that start in one tick wait for their execs together.
+      child = await spawn(wrapped);
+    } catch (error) {
+      if (!/^E(ACCES|PERM|NOENT|NOEXEC)$/.test(codeOf(error) ?? "")) throw error;
+      // The first wrapper could not start, so nothing has run.
+      return await spawn(request);
+    }
+    const seen = child.afterExec ?? watchExec(child.pid, execPattern);
+    const [, name = "?", status, limits] = /^\d+ \((\w+)\) Z .* (\d+)\n([^]*)/.exec(seen) ?? [];
+    const code = Number(status) >> 8;
+    // Without the mark, the chain has not got as far as the program. gVisor, for one, refuses the limit.
+    const lacksMark = marks && names.includes(name) && code > 0 && limits && !limits.includes(`${request.mark}`);
+    if (!lacksMark && !(name === names.at(-1) && (code === 126 || code === 127))) return { ...child, isMarked: marks };
+
     child.stdin?.abort();
     for (const stream of [child.stdout, child.stderr]) void stream?.cancel();
-    throw systemError(failure === 127 ? "ENOENT" : "ETXTBSY", "the file is open for writing, or cannot be executed");
-  };
+    if (!lacksMark) {
+      throw systemError(code === 127 ? "ENOENT" : "ETXTBSY", "the file is open for writing, or cannot be executed");
+    }
+    canMark &&= code !== 1;
+    return await launch({ ...request, mark: undefined });
+  }
+
+  return launch;
+}
+
+export function wrap(request: SpawnRequest, wrappers: readonly Wrapper[]): SpawnRequest {
+  const [file = "", ...args] = [...wrappers.flatMap(({ argv }) => argv), request.file, ...request.args];
+  const env = wrappers.reduce((all, { env }) => env ? { ...all, ...env } : all, request.env);
+  return { ...request, file, args, env, detached: request.detached && !wrappers.some(({ name }) => name === "setsid") };
 }
 
 /** What would plainly fail is left to the runtime, which has the exact error, and prints nothing. */
 function seemsRunnable(file: string): boolean {
+  if (!file.startsWith("/")) return false;
   const interpreter = interpreterOf(readText(file, 256) ?? "") ?? file;
   return orNull(() => [file, interpreter].forEach((each) => fs.accessSync(each, fs.constants.X_OK))) !== null;
-}
-
-/**
- * Blocks until setsid has become the program, as a native spawn does. Gives its exit code if it failed to. No runtime
- * reaps a child while this thread is blocked, and a zombie keeps its name, which tells whose exit code it is.
- */
-function awaitExec(pid: number): number | null {
-  for (const giveUpAt = clock.now() + LONGEST_WAIT_MS; clock.now() < giveUpAt;) {
-    const [, state, status] = /^\d+ \(setsid\) (\w) .* (\d+)\n$/.exec(readText(`/proc/${pid}/stat`, 1024) ?? "") ?? [];
-    if (state === "Z") return [126, 127].includes(Number(status) >> 8) ? Number(status) >> 8 : null;
-    if (state !== "R" && state !== "D") break;
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, POLL_MS);
-  }
-  return null;
 }

@@ -4,11 +4,11 @@ import type { ByteSource, Environment, Exit, SpawnedProcess, SpawnRequest } from
 import type { Helper } from "../../containment/os.ts";
 import { codeOf } from "../../core/fault.ts";
 import { defer, ignore } from "../../core/promises.ts";
-import { closeQuietly, fs } from "../system/builtins.ts";
+import { withLauncher } from "../launcher/launcher.ts";
+import { closeQuietly, fs, hasOwnProc } from "../system/builtins.ts";
 import { withSpawnHelper } from "./large-host.ts";
-import { writeFile } from "../system/files.ts";
 import { readBuffer } from "../pipes/late-reader.ts";
-import { sinkOf, sourceOf, writeToOwnPipe } from "../pipes/node-streams.ts";
+import { sinkOf, sourceOf } from "../pipes/node-streams.ts";
 import { PipeSupply } from "../pipes/pipe-supply.ts";
 import { withRealPipes } from "../pipes/real-pipes.ts";
 import { type Runtime, type Spawn, stdioOf } from "../runtime.ts";
@@ -25,9 +25,8 @@ export function nodeRuntime(isOwnWorker: boolean): Runtime {
     ![request.stdin, request.stdout, request.stderr].includes("pipe") || mayUseDescriptors()
       ? withPipes.spawn(request)
       : spawnNative(request);
-  const write = (fd: number, bytes: Uint8Array): Promise<void> =>
-    (fd <= 2 && mayUseDescriptors() && writeToOwnPipe(fd, bytes)) || writeFile(fd, bytes);
-  return { backend: { ...withPipes, spawn }, spawnNative, startHelper, environment, writeFile: write };
+  const backend = { ...withPipes, spawn: withLauncher(spawn, { hasProc: hasOwnProc }) };
+  return { backend, spawnNative, startHelper, environment };
 }
 
 function spawnNative(request: SpawnRequest): SpawnedProcess | Promise<SpawnedProcess> {
@@ -76,15 +75,15 @@ function exitOf(child: ChildProcess): Promise<Exit> {
   return new Promise((resolve) => child.on("error", ignore).on("exit", (code, signal) => resolve({ code, signal })));
 }
 
-function startHelper([file = "", ...args]: readonly string[], env: Environment): Helper {
+function startHelper([file = "", ...args]: readonly string[], env: Environment, detached: boolean): Helper {
   const { spawn } = process.getBuiltinModule("node:child_process");
   ensureDescriptors(1);
-  const child = spawn(file, args, { cwd: "/", env, stdio: ["pipe", "ignore", "ignore"], detached: true });
+  const child = spawn(file, args, { cwd: "/", env, stdio: ["pipe", "ignore", "ignore"], detached });
   const ended = exitOf(child);
   if (child.pid === undefined) throw new Error(`Could not start ${file}`);
   child.unref();
   const stdin = (child.stdin as Socket).unref().on("error", ignore);
-  return { write: (text) => void stdin.write(text), ended };
+  return { pid: child.pid, write: (text) => void stdin.write(text), ended };
 }
 
 /** A spread would take twice as long: it asks the system about each name once more. */

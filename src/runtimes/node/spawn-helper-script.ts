@@ -1,3 +1,5 @@
+import { LONGEST_EXEC_MS } from "../launcher/exec-watch.ts";
+
 /**
  * The program of the small Node process that spawns for a large host. It reads one JSON request a line, and answers
  * with lines of `[id, event, ...details]`. It opens the host's pipes through /proc, and has the host's own standard
@@ -14,7 +16,21 @@ const tell = (...message) => {
     return 0;
   }
 };
-function launch({ id, file, args, cwd, env, umask, stdio }) {
+function readProc(pid, name) {
+  try {
+    return fs.readFileSync("/proc/" + pid + "/" + name, "latin1");
+  } catch {
+    return "";
+  }
+}
+function watchExec(pid, pattern) {
+  let stat;
+  for (const giveUpAt = performance.now() + ${LONGEST_EXEC_MS}; RegExp(pattern).test(stat = readProc(pid, "stat")) && performance.now() < giveUpAt;) {
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 0.05);
+  }
+  return stat + readProc(pid, "limits");
+}
+function launch({ id, file, args, cwd, env, umask, stdio, execPattern }) {
   const opened = [];
   const open = (fd, index) => opened[opened.push(fs.openSync("/proc/" + host + "/fd/" + fd, index ? fs.constants.O_WRONLY : "r")) - 1];
   const fail = ({ code, message }) => tell(id, "failed", code, message);
@@ -30,7 +46,7 @@ function launch({ id, file, args, cwd, env, umask, stdio }) {
     const child = spawn(file, args, { cwd, env, stdio, detached: true });
     if (child.pid === undefined) return child.on("error", fail);
     // The host has died during the spawn, so its guardian may have looked too early.
-    if (!tell(id, "started", child.pid)) return process.kill(-child.pid, "SIGKILL");
+    if (!tell(id, "started", child.pid, execPattern && watchExec(child.pid, execPattern))) return process.kill(-child.pid, "SIGKILL");
     children.set(id, child.on("error", () => {}).on("exit", (code, signal) => {
       children.delete(id);
       tell(id, "exited", code, signal);

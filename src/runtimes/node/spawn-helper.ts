@@ -1,19 +1,20 @@
 import type { ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
-import type { Exit, Signal, SpawnedProcess, SpawnRequest } from "../../core/backend.ts";
+import type { Exit, Signal, SpawnedProcess } from "../../core/backend.ts";
 import { defer, type Deferred, ignore } from "../../core/promises.ts";
+import type { WrappedProcess, WrappedRequest } from "../launcher/launcher.ts";
 import { systemError } from "../system/builtins.ts";
 import { SPAWN_HELPER_SCRIPT } from "./spawn-helper-script.ts";
 
 type Message =
   | [id: number, event: "ready" | "spawning" | "declined"]
-  | [id: number, event: "started", pid: number]
+  | [id: number, event: "started", pid: number, afterExec: string | null]
   | [id: number, event: "failed", code: string, message: string]
   | [id: number, event: "exited", code: number | null, signal: Signal | null];
 
 interface PendingSpawn {
   /** Resolves with `null` when the command has certainly not run. */
-  readonly started: Deferred<SpawnedProcess | null>;
+  readonly started: Deferred<WrappedProcess | null>;
   readonly exited: Deferred<Exit>;
   stage: "sent" | "spawning" | "running";
   holdsHost: boolean;
@@ -67,7 +68,7 @@ export class SpawnHelper {
 
   /** `stdio` holds the host's descriptors, and `null` for the null device. Gives `null` if the command did not run. */
   spawn(
-    { file, args, cwd, env }: SpawnRequest,
+    { file, args, cwd, env, execPattern }: WrappedRequest,
     stdio: readonly (number | null)[],
     umask: number,
   ): Promise<SpawnedProcess | null> {
@@ -75,7 +76,7 @@ export class SpawnHelper {
     const pending: PendingSpawn = { started: defer(), exited: defer(), stage: "sent", holdsHost: true };
     this.#spawns.set(id, pending);
     this.hold(1);
-    this.#send({ id, file, args, cwd, env, umask, stdio });
+    this.#send({ id, file, args, cwd, env, umask, stdio, execPattern });
     return pending.started.promise;
   }
 
@@ -108,6 +109,7 @@ export class SpawnHelper {
         pending.stage = "running";
         return pending.started.resolve({
           pid: message[2],
+          afterExec: message[3] ?? undefined,
           exited: pending.exited.promise,
           // Only its parent can be sure that the pid is still the child's.
           kill: (signal) => this.#send({ id, signal }),

@@ -2,6 +2,7 @@ import { Buffer } from "node:buffer";
 import type { ByteSource } from "../../core/backend.ts";
 import { defer } from "../../core/promises.ts";
 import { closeQuietly, fs, orNull } from "../system/builtins.ts";
+import { clock } from "../system/clock.ts";
 
 /** Long enough for a short command to end, and too short for anyone to notice. */
 const HEAD_START_MS = 1;
@@ -20,7 +21,7 @@ export function readBuffer(): Buffer {
 export function lateReader(fd: number, exited: Promise<unknown>, readFrom: (fd: number) => ByteSource): ByteSource {
   const ended = defer();
   let waiting: ByteSource | undefined;
-  let timer: ReturnType<typeof setTimeout> | undefined;
+  let cancelTimer: (() => void) | undefined;
   let isOurs = true;
   const close = (): void => {
     if (isOurs) closeQuietly(fd);
@@ -42,12 +43,12 @@ export function lateReader(fd: number, exited: Promise<unknown>, readFrom: (fd: 
         await waiting.pump(accept).then(ended.resolve);
       };
       const beginOnce = (): void => {
-        if (timer === undefined) return;
-        clearTimeout(timer);
-        timer = undefined;
+        if (!cancelTimer) return;
+        cancelTimer();
+        cancelTimer = undefined;
         begin().catch(ended.reject);
       };
-      timer = setTimeout(beginOnce, HEAD_START_MS);
+      cancelTimer = clock.schedule(beginOnce, HEAD_START_MS);
       exited.then(beginOnce, beginOnce);
       return ended.promise;
     },

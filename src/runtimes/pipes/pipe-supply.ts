@@ -1,7 +1,8 @@
 import { codeOf } from "../../core/fault.ts";
 import { defer, type Deferred } from "../../core/promises.ts";
 import { toSource } from "../../core/stdio/sources.ts";
-import { closeQuietly, fs, hasOwnProc, O_PATH, soon } from "../system/builtins.ts";
+import { closeQuietly, fs, hasOwnProc, O_PATH } from "../system/builtins.ts";
+import { soon } from "../system/clock.ts";
 import { type Spawn, toolRequest } from "../runtime.ts";
 
 /** All that a POSIX shell can name. Others that the shell has are inherited, and not ours to touch. */

@@ -6,10 +6,6 @@ export const fs: typeof Fs = process.getBuiltinModule("node:fs");
 /** Linux's flag for a descriptor that names a file without opening it. */
 export const O_PATH = 0o10000000;
 
-export function soon(callback: () => void): void {
-  setImmediate(callback);
-}
-
 export function orNull<T>(look: () => T): T | null {
   try {
     return look();

@@ -2,6 +2,7 @@ import { Buffer } from "node:buffer";
 import { codeOf } from "../../core/fault.ts";
 import type { FileFacts } from "../../core/system.ts";
 import { closeQuietly, fs, orNull } from "./builtins.ts";
+import { clock } from "./clock.ts";
 
 const RETRY_MS = 1;
 let scratch: Buffer | undefined;
@@ -54,8 +55,8 @@ export async function openFile(path: string, mode: "read" | "write" | "append"):
 }
 
 /** Writes all of the bytes. */
-export async function writeFile(fd: number, bytes: Uint8Array): Promise<void> {
-  for (let at = 0; at < bytes.length;) {
+export async function writeFile(fd: number, bytes: Uint8Array, signal?: AbortSignal): Promise<void> {
+  for (let at = 0; at < bytes.length && !signal?.aborted;) {
     at += await new Promise<number>((resolve, reject) => {
       fs.write(fd, bytes, at, bytes.length - at, null, (error, count) => error ? reject(error) : resolve(count));
     }).catch(retryIfBusy);
@@ -65,5 +66,5 @@ export async function writeFile(fd: number, bytes: Uint8Array): Promise<void> {
 /** A full pipe that does not block has taken no bytes, for now. */
 export function retryIfBusy(error: unknown): Promise<number> {
   if (codeOf(error) !== "EAGAIN") throw error;
-  return new Promise((resolve) => setTimeout(resolve, RETRY_MS, 0));
+  return new Promise((resolve) => clock.schedule(() => resolve(0), RETRY_MS));
 }

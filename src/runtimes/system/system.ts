@@ -4,12 +4,13 @@ import type { Environment } from "../../core/backend.ts";
 import { StreamDecoder } from "../../core/output/characters.ts";
 import { Child } from "../../core/child.ts";
 import { toSource } from "../../core/stdio/sources.ts";
-import { within } from "../../core/timer.ts";
+import { type HostClock, within } from "../../core/timer.ts";
 import type { Host, System, WorkerPort } from "../../core/system.ts";
 import { ignore } from "../../core/promises.ts";
-import { closeQuietly, fs, hasOwnProc, orNull, soon } from "./builtins.ts";
-import { clock } from "./clock.ts";
+import { closeQuietly, fs, hasOwnProc, orNull } from "./builtins.ts";
+import { clock, later, soon } from "./clock.ts";
 import { inspect, openFile, readText, writeFile } from "./files.ts";
+import { writeToHost } from "../pipes/host-output.ts";
 import { type Runtime, type RuntimePermission, toolRequest } from "../runtime.ts";
 import { kill, onSignals, signalNumber } from "./signals.ts";
 
@@ -18,7 +19,7 @@ const TOOL_TIMEOUT_MS = 10_000;
 /** The machine, over the built-ins that all three runtimes share. Making it starts nothing, and needs no permission. */
 export function createHost(
   runtime: Runtime,
-  startWorker: (system: System) => WorkerPort,
+  startWorker: (system: OperatingSystem) => WorkerPort,
 ): Host & { readonly system: OperatingSystem } {
   const lacks = (permission: RuntimePermission): string | null => runtime.lacks?.(permission) ?? null;
   /** Looking where the host may not would raise a permission prompt. */
@@ -30,6 +31,7 @@ export function createHost(
     pid: process.pid,
     clock,
     soon,
+    later,
     lacks,
     hasProc: () => !lacks("proc") && hasOwnProc(),
     cwd: () => process.cwd(),
@@ -42,22 +44,35 @@ export function createHost(
     listDirectory: (path) => look(path, () => fs.readdirSync(path)),
     readText: (path, maxBytes) => look(path, () => readText(path, maxBytes)),
     openFile,
-    writeFile: runtime.writeFile ?? writeFile,
+    writeFile: (fd, bytes, signal) =>
+      (fd <= 2 && writeToHost(fd, bytes, system.hasProc(), signal)) ||
+      (runtime.writeFile ?? writeFile)(fd, bytes, signal),
     closeFile: closeQuietly,
     kill,
     signalNumber,
     onSignals,
-    startHelper: (argv, env) => lacks("run") ? null : orNull(() => runtime.startHelper(argv, env)),
-    runTool: (argv) => lacks("run") ? Promise.resolve(null) : runTool(argv, runtime, system).catch(() => null),
+    startHelper: (argv, env, detached) => lacks("run") ? null : orNull(() => runtime.startHelper(argv, env, detached)),
+    runTool: (argv, keepsTerminal = false) =>
+      lacks("run") ? Promise.resolve(null) : runTool(argv, keepsTerminal, runtime, system).catch(() => null),
     startWorker: () => startWorker(system),
   };
-  return { system, trees: createProcessTrees(system), backend: runtime.backend, clock };
+  const trees = createProcessTrees(system);
+  const hostClock: HostClock = { ...clock, wasSuspendedSince: trees.wasSuspendedSince };
+  return { system, trees, backend: runtime.backend, clock: hostClock };
 }
 
-async function runTool(argv: readonly string[], runtime: Runtime, system: System): Promise<string | null> {
+async function runTool(
+  argv: readonly string[],
+  keepsTerminal: boolean,
+  runtime: Runtime,
+  system: System,
+): Promise<string | null> {
   const systemRoot = system.platform === "win32" && system.variable("SystemRoot");
   const env: Environment = systemRoot ? { SystemRoot: systemRoot } : { LC_ALL: "C", TZ: "UTC" };
-  const tool = await runtime.spawnNative(toolRequest(argv, "ignore", env));
+  const tool = await runtime.spawnNative({
+    ...toolRequest(argv, "ignore", env),
+    ...keepsTerminal && { detached: false },
+  });
   const child = new Child(tool);
   const source = tool.stdout && toSource(tool.stdout, soon);
   const decoder = new StreamDecoder("utf-8");

@@ -1,7 +1,12 @@
+import type { OperatingSystem } from "../../containment/os.ts";
 import { ignore } from "../../core/promises.ts";
 import type { System, WorkerPort } from "../../core/system.ts";
+import { checkInheritedSignals } from "../launcher/inherited-signals.ts";
 import { HELPER_SWITCH } from "../node/large-host.ts";
+import { closeQuietly, fs, O_PATH, orNull } from "../system/builtins.ts";
 import { workerModule } from "./code.ts";
+
+const LONGEST_START_MS = 10_000;
 
 /**
  * A blocked thread hears no events, so the worker reports even its own failure to load as a message. Each message
@@ -24,8 +29,37 @@ function bootstrap(expression: string): string {
   `;
 }
 
-export function startWorker(system: System): WorkerPort {
-  return openPort(workerModule(system), system);
+export function startWorker(system: OperatingSystem): WorkerPort {
+  // Only the main thread can change how a signal is handled.
+  if (system.hasProc()) checkInheritedSignals();
+  const module = workerModule(system);
+  return process.versions.bun || hasWorkingDirectory(system) ? openPort(module, system) : openElsewhere(module, system);
+}
+
+/** `process.cwd` may answer from a cache. */
+function hasWorkingDirectory(system: System): boolean {
+  return Boolean(system.lacks("read")) || system.realPath(".") !== null;
+}
+
+/**
+ * On Node and Deno, a worker cannot start without a working directory. So the host, which is blocked meanwhile, stands in a folder where
+ * a relative path can do no harm, and then goes back.
+ */
+function openElsewhere(module: ReturnType<typeof workerModule>, system: OperatingSystem): WorkerPort {
+  if (!system.hasProc() || !process.getBuiltinModule("node:worker_threads").isMainThread) {
+    throw new Error("Blocking calls cannot start their worker, since the host's working directory is gone");
+  }
+  const home = fs.openSync("/proc/self/cwd", O_PATH);
+  try {
+    process.chdir("/proc/self/fdinfo");
+    const port = openPort(module, system);
+    port.post({ type: "ping" });
+    port.receive(LONGEST_START_MS);
+    return port;
+  } finally {
+    orNull(() => process.chdir(`/proc/self/fd/${home}`));
+    closeQuietly(home);
+  }
 }
 
 export function openPort({ expression, needsLoaders }: ReturnType<typeof workerModule>, system: System): WorkerPort {

@@ -33,6 +33,7 @@ test("the result is frozen plain data, in a stable order", async () => {
     monitorFailures: [],
     prompt: null,
     stall: null,
+    leftoverProcesses: [],
   };
   assert.equal(JSON.stringify(result), JSON.stringify(expected));
   assert.ok(result.pid > 1 && result.durationMs > 0);

@@ -167,7 +167,7 @@ test("Windows: a stop runs taskkill on the tree, and falls back on the child alo
       },
     });
     const child = await runner.start("git");
-    assertHas(await child.stop(), { status: "stopped", termination: "kill", containment: works ? "tree" : "process" });
+    assertHas(await child.stop(), { status: "stopped", termination: "kill", containment: works ? "group" : "process" });
     assert.deepEqual(asked, [["C:\\Windows\\System32\\taskkill.exe", "/pid", "4242", "/T", "/F"]]);
     assert.deepEqual(backend.children[0].signals, works ? [] : ["SIGKILL"]);
   }

@@ -53,6 +53,7 @@ test("a freeze of the host is not counted, and a short stall is", async () => {
 test("a delay beyond 2^31 ms does not fire early", async () => {
   const { clock, backend, runner } = faked();
   const running = runner.run("x", { timeout: 2 ** 31 + 5000 });
+  await clock.advance(0);
   // Each step is a short stall, so that twenty-five days take few timers.
   while (clock.now() < 2 ** 31) {
     assert.ok([...clock.timers].every((timer) => timer.ms <= 1000));

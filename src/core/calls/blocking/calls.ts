@@ -61,7 +61,7 @@ class BlockingRun {
       input: this.#call.settings.input as Uint8Array | undefined,
       observed: STREAMS.filter((stream) => this.#observers[stream].length > 0),
       periods: this.#monitors.ticks.map(({ period }) => period),
-    });
+    }, this.#call.live);
   }
 
   interrupt(reason: Interruption): void {

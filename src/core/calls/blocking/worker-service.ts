@@ -1,7 +1,9 @@
+import { STOPPED } from "../../fault.ts";
 import { copyBytes } from "../../output/bytes.ts";
 import type { Observer } from "../../output/observer.ts";
 import type { Hooks } from "../../output/monitors/monitors.ts";
 import { Condition } from "../../promises.ts";
+import type { Adopted } from "../../supervise/adopted.ts";
 import { Deadlines } from "../../supervise/deadlines.ts";
 import { Run } from "../../supervise/run.ts";
 import type { StreamName } from "../../backend.ts";
@@ -16,14 +18,36 @@ const MOST_UNTAKEN = 4;
 /** The worker's side of the blocking calls: the one supervisor, with its hooks sent to the blocked thread. */
 export function serve(host: Host, send: Send): (request: Request) => void {
   const runs = new Map<number, ServedRun>();
+  /** What closing a call's runner does: it stops the run, or later the leftovers that the run has adopted. */
+  const closers = new Map<number, () => void>();
+
+  async function serveRun(id: number, request: RunRequest): Promise<Adopted | null> {
+    const served = new ServedRun(request, host, (event, transfer) => send({ type: "event", id, event }, transfer));
+    runs.set(id, served);
+    await served.finished;
+    runs.delete(id);
+    return served.run.adopted;
+  }
+
   return (request) => {
     if (request.type === "ping") return send({ type: "pong" });
     const { id } = request;
     if (request.type === "taken") return runs.get(id)?.taken();
     if (request.type === "interrupt") return runs.get(id)?.run.interrupt(request.reason);
-    const run = new ServedRun(request.run, host, (event, transfer) => send({ type: "event", id, event }, transfer));
-    runs.set(id, run);
-    void run.finished.then(() => runs.delete(id));
+    if (request.type === "close") return closers.get(id)?.();
+    let isClosed = false;
+    closers.set(id, () => {
+      isClosed = true;
+      runs.get(id)?.run.interrupt(STOPPED);
+    });
+    void serveRun(id, request.run).then(async (adopted) => {
+      if (adopted) {
+        closers.set(id, () => adopted.stop());
+        if (isClosed) adopted.stop();
+        send({ type: "adopted-gone", id, termination: await adopted.ended });
+      }
+      closers.delete(id);
+    });
   };
 }
 
@@ -51,7 +75,10 @@ class ServedRun {
       const outcome = { ...seen, stdout: seen.stdout(), stderr: seen.stderr() };
       // Without a transfer, all of a store's buffer would be copied, however little of it is in use.
       const kept = [outcome.stdout, outcome.stderr].flatMap(({ head, tail }) => [head.buffer, tail.buffer]);
-      emit({ type: "done", outcome }, [...new Set(kept)].filter((buffer) => buffer.byteLength > 0) as ArrayBuffer[]);
+      emit(
+        { type: "done", outcome, hasAdopted: this.run.adopted !== null },
+        [...new Set(kept)].filter((buffer) => buffer.byteLength > 0) as ArrayBuffer[],
+      );
     });
   }
 

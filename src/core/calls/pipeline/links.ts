@@ -1,8 +1,8 @@
 import type { ByteSource, Exit, Stdio } from "../../backend.ts";
+import type { Tree, Writing } from "../../containment.ts";
 import { copyBytes } from "../../output/bytes.ts";
 import { defer, type Deferred, ignore } from "../../promises.ts";
 import type { Run } from "../../supervise/run.ts";
-import { within } from "../../timer.ts";
 import type { System } from "../../system.ts";
 
 /** What joins one stage's stdout to the next one's stdin. */
@@ -10,17 +10,19 @@ export interface Link {
   readonly stdout: Stdio;
   readonly stdin: Stdio;
   readonly relay?: (source: ByteSource) => void;
+  /** Whether the writing stage ended because the next one had stopped reading. */
+  readonly wasCutOff: boolean;
+  /** Resolved once the writing stage and its leftovers are done. Only then is it known whether its output is whole. */
+  readonly writerFinished: Deferred;
   /** Called once both stages have been launched, or have failed to be. */
   join(from: Run, to: Run): void;
-  /** Whether the writing stage, which has ended, did so because the next one had stopped reading. */
-  wasCutOff(): boolean | Promise<boolean>;
+  /** Looks at what the writing stage's leftovers send. */
+  probe(tree: Tree): Writing;
   close(): void;
 }
 
 /** How a shell reports a death by SIGPIPE. */
 const SIGPIPE_EXIT_CODE = 141;
-/** A program closes its input a moment before it exits. */
-const READER_EXIT_MS = 1000;
 
 function isBrokenPipe(exit: Exit | null | undefined): boolean {
   return exit?.signal === "SIGPIPE" || exit?.code === SIGPIPE_EXIT_CODE;
@@ -30,8 +32,9 @@ function isBrokenPipe(exit: Exit | null | undefined): boolean {
 export class PipeLink implements Link {
   readonly stdout: { readonly fd: number };
   readonly stdin: { readonly fd: number };
+  readonly writerFinished: Deferred = defer();
+  wasCutOff = false;
   readonly #system: System;
-  readonly #wasCutOff: Deferred<boolean> = defer();
   #isOpen = true;
 
   constructor({ read, write }: { readonly read: number; readonly write: number }, system: System) {
@@ -45,18 +48,16 @@ export class PipeLink implements Link {
     this.#system.closeFile(this.stdin.fd);
     void Promise.all([from.launched, to.launched]).then(async ([writer, reader]) => {
       await Promise.race([writer?.ended, from.interrupted]);
-      const readerEnded = Promise.resolve(reader?.ended);
-      this.#wasCutOff.resolve(
-        isBrokenPipe(writer?.exit) && await within(this.#system.clock, READER_EXIT_MS, readerEnded),
-      );
+      this.wasCutOff = isBrokenPipe(writer?.exit) && !to.holds(this.stdout.fd);
+      await this.writerFinished.promise;
       // When we stop the writer, the reader must not see an end of input that it could take for the true one.
-      if (from.interruption) await readerEnded;
+      if (from.interruption) await reader?.ended;
       this.close();
     });
   }
 
-  wasCutOff(): Promise<boolean> {
-    return this.#wasCutOff.promise;
+  probe(tree: Tree): Writing {
+    return tree.writingTo?.(this.stdout.fd) ?? { bytes: 0, isBlocked: false };
   }
 
   close(): void {
@@ -69,14 +70,19 @@ export class PipeLink implements Link {
 export class RelayLink implements Link {
   readonly stdout: Stdio = "pipe";
   readonly stdin: Stdio = "pipe";
+  readonly writerFinished: Deferred = defer();
+  wasCutOff = false;
   readonly #ends: Deferred<{ readonly from: Run; readonly to: Run }> = defer();
   #source: ByteSource | undefined;
-  #wasCutOff = false;
+  #bytes = 0;
+  #isPassing = false;
 
   readonly relay = (source: ByteSource): void => {
     this.#source = source;
     source.pump((chunk) => this.#pass(copyBytes(chunk))).then(async () => {
       const { from, to } = await this.#ends.promise;
+      // A writer that closes its stdout and works on has said all. One that has exited may yet have a leftover cut.
+      if (!(await from.launched)?.isRunning) await this.writerFinished.promise;
       if (!from.interruption) await to.streams.stdin?.close();
     }, async (error: unknown) => (await this.#ends.promise).to.streams.stdin?.sourceFailed(error));
   };
@@ -85,8 +91,8 @@ export class RelayLink implements Link {
     this.#ends.resolve({ from, to });
   }
 
-  wasCutOff(): boolean {
-    return this.#wasCutOff;
+  probe(): Writing {
+    return { bytes: this.#bytes, isBlocked: this.#isPassing };
   }
 
   close(): void {
@@ -95,10 +101,14 @@ export class RelayLink implements Link {
 
   async #pass(chunk: Uint8Array): Promise<void> {
     const { from, to } = await this.#ends.promise;
-    to.deadlines.onOutput();
-    if (await to.streams.stdin?.write(chunk).then(() => true, ignore)) return;
+    to.deadlines.onOutput(chunk.length);
+    this.#bytes += chunk.length;
+    this.#isPassing = true;
+    const isTaken = await to.streams.stdin?.write(chunk).then(() => true, ignore);
+    this.#isPassing = false;
+    if (isTaken) return;
     // Closing a socket gives its writer an error, where a pipe would give it SIGPIPE.
-    this.#wasCutOff ||= (await from.launched)?.isRunning === true;
+    this.wasCutOff ||= (await from.launched)?.isRunning === true;
     await from.kill("SIGPIPE");
     this.close();
   }

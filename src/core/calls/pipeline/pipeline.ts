@@ -17,7 +17,8 @@ const STAGE_OPTIONS = ["cwd", "env", "okCodes"];
 
 export async function pipeline(context: Context, stages: unknown, options: unknown): Promise<AnyResult> {
   if (!Array.isArray(stages) || stages.length === 0) wrong("The stages", "an array of at least one command", stages);
-  const { host, queue } = context;
+  const { host, queue, live } = context;
+  live.refuseIfClosed();
   const settings = readSettings(options, context.defaults);
   const site = new Error();
   // The whole is planned as one command too, for the conflicts between its two ends and for its deadlines.
@@ -29,17 +30,20 @@ export async function pipeline(context: Context, stages: unknown, options: unkno
       host,
       site,
       queue: null,
+      live,
       settings: stageSettings,
       plan: makePlan(command, stageSettings, "run", host.system),
     };
   });
 
   const deadlines = new Deadlines(whole, settings.signal, host);
+  const unlist = live.add(() => deadlines.interrupt(STOPPED));
   const place = queue?.join(deadlines);
   if (place?.turn) await place.turn;
   const reports = await runStages(calls, deadlines);
   place?.leave();
   deadlines.close();
+  unlist();
   const result = combineStages(reports);
   const failed = failingStage(reports);
   if (failed && settings.check !== false) throw failed.error(site, result);
@@ -107,8 +111,12 @@ async function runStages(calls: readonly Call[], deadlines: Deadlines): Promise<
       stdin: input?.stdin,
       stdout: output?.stdout,
       relay: output?.relay,
-      isExcused: output && (() => output.wasCutOff()),
-      awaitOtherStages,
+      isExcused: output && (() => output.wasCutOff),
+      toNextStage: output && ((tree) => output.probe(tree)),
+      awaitOtherStages() {
+        output?.writerFinished.resolve();
+        return awaitOtherStages();
+      },
     }));
     // When one stage is stopped, so are the others.
     if (!isRefused) void run.interrupted.then(() => deadlines.interrupt(deadlines.reason ?? STOPPED));

@@ -1,0 +1,20 @@
+import { ignore } from "../../core/promises.ts";
+import { readText } from "../system/files.ts";
+
+const SIGTERM_BIT = 1 << 14;
+const SIGCHLD_BIT = 1 << 16;
+let wouldPassOn: boolean | undefined;
+
+/**
+ * Whoever started the host may have left signals blocked or ignored, and only Node undoes that. This ends an ignored
+ * SIGCHLD, which throws every exit status away. It says whether children would inherit something that hinders a stop.
+ */
+export function checkInheritedSignals(): boolean {
+  if (wouldPassOn !== undefined) return wouldPassOn;
+  const status = readText("/proc/thread-self/status", 8192) ?? "";
+  const [blocked = 0, ignored = 0] = ["SigBlk", "SigIgn"].map((name) =>
+    parseInt(new RegExp(`^${name}:.*(\\w{8})$`, "m").exec(status)?.[1] ?? "0", 16)
+  );
+  if (ignored & SIGCHLD_BIT) process.on("SIGCHLD", ignore).off("SIGCHLD", ignore);
+  return wouldPassOn = blocked !== 0 || (ignored & SIGTERM_BIT) !== 0;
+}

@@ -1,0 +1,67 @@
+import { codeOf } from "../../core/fault.ts";
+import { closeQuietly, fs, orNull, withoutStack } from "../system/builtins.ts";
+import { clock, soon } from "../system/clock.ts";
+import { readText } from "../system/files.ts";
+
+/** A reader that keeps up has made room by the next turn. One that does not is polled less and less often. */
+const PROMPT_RETRIES = 64;
+const LONGEST_PAUSE_MS = 20;
+
+interface StreamHandle {
+  setBlocking?(blocks: boolean): void;
+}
+
+/**
+ * Writes to the host's stdout or stderr, or gives `null` where only a blocking write can. That could not be given up
+ * while a reader stalls: it would keep the host alive, and on Node even `process.exit` waits for it.
+ */
+export function writeToHost(
+  own: number,
+  bytes: Uint8Array,
+  hasProc: boolean,
+  signal?: AbortSignal,
+): Promise<void> | null {
+  const stats = process.platform === "win32" ? null : orNull(() => fs.fstatSync(own));
+  if (!stats || stats.isFile()) return null;
+  // Opened again, a pipe or terminal is non-blocking for us alone. A socket cannot be opened again.
+  const { O_WRONLY, O_NONBLOCK, O_NOCTTY } = fs.constants;
+  const fd = hasProc && !stats.isSocket()
+    ? orNull(() => fs.openSync(`/proc/self/fd/${own}`, O_WRONLY | O_NONBLOCK | O_NOCTTY))
+    : null;
+  if (fd !== null) return writeAll(bytes, (at) => fs.writeSync(fd, bytes, at), signal).finally(() => closeQuietly(fd));
+
+  const isBlocking = (): boolean => !hasProc || !(flagsOf(own) & O_NONBLOCK);
+  const wasBlocking = isBlocking();
+  // No runtime has a public call for this. Only the main thread has the streams.
+  const handle = (process[own === 1 ? "stdout" : "stderr"] as { _handle?: StreamHandle })._handle;
+  if (!handle?.setBlocking) return null;
+  if (wasBlocking) handle.setBlocking(true);
+  return writeAll(bytes, (at) => {
+    // Other processes share the mode, so it is changed only for the moment of the write.
+    const restores = isBlocking();
+    try {
+      handle.setBlocking?.(false);
+      return fs.writeSync(own, bytes, at);
+    } finally {
+      handle.setBlocking?.(restores);
+    }
+  }, signal);
+}
+
+async function writeAll(bytes: Uint8Array, writeFrom: (at: number) => number, signal?: AbortSignal): Promise<void> {
+  for (let at = 0, retries = 0; !signal?.aborted; retries++) {
+    try {
+      at += withoutStack(() => writeFrom(at));
+      if (at >= bytes.length) return;
+      retries = 0;
+    } catch (error) {
+      if (codeOf(error) !== "EAGAIN") throw error;
+    }
+    const pauseMs = Math.min((retries - PROMPT_RETRIES) / 4, LONGEST_PAUSE_MS);
+    await new Promise<void>((resolve) => pauseMs > 0 ? clock.schedule(resolve, pauseMs) : soon(resolve));
+  }
+}
+
+function flagsOf(fd: number): number {
+  return parseInt(/^flags:\s*(\d+)/m.exec(readText(`/proc/self/fdinfo/${fd}`, 256) ?? "")?.[1] ?? "0", 8);
+}

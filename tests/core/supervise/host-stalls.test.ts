@@ -1,0 +1,50 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
+import { createRunner, run, runSync, start } from "../../../mod.ts";
+import { manualClock } from "../../support/clocks.ts";
+import { fakeBackend } from "../../support/fakes.ts";
+import { inHost } from "../../support/hosts.ts";
+import { assertHas, sh } from "../../support/processes.ts";
+
+test("a job is not charged for a blocking call that kept the host from its pipes", async () => {
+  const options = { timeout: "2s", check: false };
+  const reading = await start(sh("read a; seq 400000"), options);
+  const jobs = [reading.wait(), run("seq 400000", options), run("wc -c", { ...options, input: new Uint8Array(3e6) })];
+  await reading.write("\n");
+  runSync("sleep 3");
+  assert.deepEqual((await Promise.all(jobs)).map(({ status, stdout }) => [status, stdout.length]), [
+    ["exited", 2_688_895],
+    ["exited", 2_688_895],
+    ["exited", 8],
+  ]);
+});
+
+test("nor is one whose start the call held up", async () => {
+  const body =
+    `const job = rl.run("seq 400000", { timeout: "2s", idleTimeout: "2s" }); rl.runSync("sleep 3"); say((await job).ok)`;
+  assert.equal(await inHost(body), true);
+});
+
+/** A flood under a host that is blocked for 5 s at a time. Gives the time at which it was stopped. */
+async function stoppedAt(stallsInCallback) {
+  const [clock, backend] = [manualClock(), fakeBackend()];
+  const stdoutMonitors = [{ process: () => stallsInCallback && clock.pass(5000) }];
+  const running = createRunner({ clock, backend }).run("x", { timeout: "10s", check: false, stdoutMonitors });
+  const [child] = backend.children;
+  let [isOver, time] = [false, 0];
+  running.then(() => isOver = true);
+  while (!isOver && clock.now() < 1e6) {
+    child.write("stdout", "x".repeat(65536));
+    await sleep(1);
+    if (child.signals.length === 0) time = clock.now();
+    clock.stall(stallsInCallback ? 0 : 5000);
+  }
+  assertHas(await running, { status: "timeout" });
+  return time;
+}
+
+test("a host that keeps stalling still reaches the deadline, and a run's own callbacks do count", async () => {
+  const [blocked, own] = [await stoppedAt(false), await stoppedAt(true)];
+  assert.ok(blocked >= 45_000 && blocked <= 70_000 && own <= 25_000, `${blocked} ${own}`);
+});

@@ -1,0 +1,95 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { folder, newPath } from "../support/files.ts";
+import { cliOf, exec, hostProgram, inHost, said } from "../support/hosts.ts";
+import { assertHas, sh } from "../support/processes.ts";
+
+test("on every route, a child has descriptors 0 to 2 and no other", async () => {
+  const lists = await inHost(`
+    const log = "${newPath()}";
+    const command = ["python3", "-c", "import os, sys; fds = [fd for fd in range(256) if os.path.exists(f'/proc/self/fd/{fd}')]; print(*fds, file=open(sys.argv[1], 'a'))", log];
+    const file = { file: "${newPath()}" };
+    fs.writeFileSync(file.file, "");
+    for (const common of [{}, { timeout: "20s" }]) {
+      for (const options of [
+        {}, { input: "a" }, { input: new Uint8Array(1e6) }, { stderr: "stdout" }, { stdout: "inherit", stderr: "stdout" },
+        { stdin: file }, { stdout: file, stderr: "stdout", leftovers: "keep" }, { stdin: "inherit", stdout: "ignore", stderr: "inherit" },
+      ]) {
+        await rl.run(command, { ...common, ...options });
+        rl.runSync(command, { ...common, ...options });
+      }
+      await rl.pipeline([command, command, command], common);
+    }
+    await rl.pipeline([command, command], { idleTimeout: "20s" });
+    await (await rl.start(command)).wait();
+    await rl.startDetached(command, { stdout: file });
+    const lines = () => fs.readFileSync(log, "utf8").trim().split("\\n");
+    while (lines().length < 42) await new Promise((resolve) => setTimeout(resolve, 5));
+    say([...new Set(lines())]);`);
+  // What the test runner itself was given is not ours.
+  const inherited = (await exec(["ls", "/proc/self/fd"])).stdout.split("\n").filter((fd) => fd > 3);
+  assert.deepEqual(lists.map((list) => list.split(" ").filter((fd) => !inherited.includes(fd)).join()), ["0,1,2"]);
+});
+
+/** Starts a program after that line of Python. */
+const after = (line) => ["python3", "-c", `import os, signal, sys; ${line}; os.execvp(sys.argv[1], sys.argv[1:])`];
+
+test("a host that blocks or ignores SIGTERM does not pass that on", async () => {
+  const host = hostProgram(`
+    const options = { timeout: 50, killDelay: "20s", check: false };
+    say([(await rl.run("sleep 40", options)).signal, rl.runSync("sleep 40", options).signal, await rl.text("grep SigBlk /proc/self/status")]);`);
+  for (const line of ["signal.pthread_sigmask(signal.SIG_BLOCK, [15])", "signal.signal(15, signal.SIG_IGN)"]) {
+    assert.deepEqual(await said([...after(line), ...host]), ["SIGTERM", "SIGTERM", `SigBlk:\t${"0".repeat(16)}`]);
+  }
+});
+
+test("a host that ignores SIGCHLD still gets exit codes", async () => {
+  for (const call of ["await rl.run", "rl.runSync"]) {
+    const host = hostProgram(`say((${call}(sh("exit 3"), { check: false })).exitCode)`);
+    assert.equal(await said([...after("signal.signal(signal.SIGCHLD, signal.SIG_IGN)"), ...host]), 3);
+  }
+});
+
+test("calls work from a deleted working directory, and leave the host in it", async () => {
+  const dir = folder();
+  const answer = await inHost(
+    `
+    process.cwd();
+    fs.rmdirSync("${dir}");
+    const options = { cwd: "/tmp", timeout: "20s" };
+    say([rl.textSync("echo hi", options), await rl.text("echo hi", options), rl.runSync("true", { check: false }).fault.code, fs.readlinkSync("/proc/self/cwd")]);`,
+    { cwd: dir },
+  );
+  assert.deepEqual(answer, ["hi", "hi", "cwd-not-found", `${dir} (deleted)`]);
+});
+
+/** Runs a program whose stdout nobody reads, and exits with its code. */
+const STALLED = `
+import os, socket, subprocess, sys
+ends = {"pipe": os.pipe, "terminal": os.openpty, "socket": socket.socketpair}[sys.argv[1]]()
+sys.exit(subprocess.run(sys.argv[2:], stdout=ends[1], timeout=20).returncode)`;
+
+for (const kind of ["pipe", "terminal", "socket"]) {
+  test(`a stalled ${kind} as stdout keeps neither the command line nor a host from exiting`, async () => {
+    const teeing = (call, ending) =>
+      hostProgram(`console.error((${call}("yes", { stdout: "tee", timeout: 300, check: false })).status); ${ending}`);
+    const hosts = [teeing("await rl.run", ""), teeing("await rl.run", "process.exit()"), teeing("rl.runSync", "")];
+    const [cli, ...others] = await Promise.all(
+      [[...cliOf(), "--timeout", "0.3", "--idle-timeout", "9", "--", "yes"], ...hosts].map((argv) =>
+        exec(["python3", "-c", STALLED, kind, ...argv])
+      ),
+    );
+    assert.equal(cli.code, 124, cli.stderr);
+    for (const [index, host] of others.entries()) {
+      assertHas(host, { code: 0, stderr: "timeout\n" }, `host ${index}: ${host.stderr}`);
+    }
+  });
+}
+
+test("a slow socket as stdout gets every byte, and stays blocking for others", async () => {
+  const host = hostProgram(
+    `await rl.run("seq 300000", { stdout: "tee" }); rl.runSync("seq 300000", { stdout: "tee" }); await rl.run("seq 300000", { stdout: "inherit" })`,
+  );
+  const { code, stdout } = await exec(sh('"$@"; seq 300000', ...host));
+  assert.deepEqual([code, stdout.length], [0, 4 * 1_988_895]);
+});
