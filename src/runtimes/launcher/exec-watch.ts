@@ -1,7 +1,7 @@
 import { clock } from "../system/clock.ts";
 import { readText } from "../system/files.ts";
 
-const POLL_MS = 0.05;
+export const EXEC_POLL_MS = 0.15;
 /** On a machine this busy, the start is taken on trust. */
 export const LONGEST_EXEC_MS = 250;
 let neverNotified: Int32Array | undefined;
@@ -13,14 +13,14 @@ export function stillLaunching(wrappers: readonly string[]): string {
 }
 
 /**
- * Blocks while a child's stat matches, as a native spawn blocks until the exec. Gives its last stat, and its limits.
- * No runtime reaps a child while this thread is blocked, so one that has ended is still there to read.
+ * Blocks while a child's stat matches, as a native spawn blocks until the exec. Gives its last stat, and a
+ * zombie's limits too. No runtime reaps a child while this thread is blocked, so one that has ended is there to read.
  */
 export function watchExec(pid: number, pattern: string): string {
   const [launching, giveUpAt] = [new RegExp(pattern), clock.now() + LONGEST_EXEC_MS];
   let stat: string;
   while (launching.test(stat = readText(`/proc/${pid}/stat`, 1024) ?? "") && clock.now() < giveUpAt) {
-    Atomics.wait(neverNotified ??= new Int32Array(new SharedArrayBuffer(4)), 0, 0, POLL_MS);
+    Atomics.wait(neverNotified ??= new Int32Array(new SharedArrayBuffer(4)), 0, 0, EXEC_POLL_MS);
   }
-  return stat + (readText(`/proc/${pid}/limits`, 4096) ?? "");
+  return stat.includes(") Z ") ? stat + (readText(`/proc/${pid}/limits`, 4096) ?? "") : stat;
 }

@@ -1,4 +1,4 @@
-import { LONGEST_EXEC_MS } from "../launcher/exec-watch.ts";
+import { EXEC_POLL_MS, LONGEST_EXEC_MS } from "../launcher/exec-watch.ts";
 
 /**
  * The program of the small Node process that spawns for a large host. It reads one JSON request a line, and answers
@@ -26,7 +26,7 @@ function readProc(pid, name) {
 function watchExec(pid, pattern) {
   let stat;
   for (const giveUpAt = performance.now() + ${LONGEST_EXEC_MS}; RegExp(pattern).test(stat = readProc(pid, "stat")) && performance.now() < giveUpAt;) {
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 0.05);
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ${EXEC_POLL_MS});
   }
   return stat + readProc(pid, "limits");
 }

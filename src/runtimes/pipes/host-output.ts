@@ -11,6 +11,12 @@ interface StreamHandle {
   setBlocking?(blocks: boolean): void;
 }
 
+interface Stream {
+  readonly _handle?: StreamHandle;
+}
+
+const sockets: Record<number, Stream> = {};
+
 /**
  * Writes to the host's stdout or stderr, or gives `null` where only a blocking write can. That could not be given up
  * while a reader stalls: it would keep the host alive, and on Node even `process.exit` waits for it.
@@ -32,8 +38,7 @@ export function writeToHost(
 
   const isBlocking = (): boolean => !hasProc || !(flagsOf(own) & O_NONBLOCK);
   const wasBlocking = isBlocking();
-  // No runtime has a public call for this. Only the main thread has the streams.
-  const handle = (process[own === 1 ? "stdout" : "stderr"] as { _handle?: StreamHandle })._handle;
+  const handle = handleOf(own, stats.isSocket());
   if (!handle?.setBlocking) return null;
   if (wasBlocking) handle.setBlocking(true);
   return writeAll(bytes, (at) => {
@@ -46,6 +51,15 @@ export function writeToHost(
       handle.setBlocking?.(restores);
     }
   }, signal);
+}
+
+/** No runtime has a public call for the mode. Getting the handle may change it. */
+function handleOf(own: number, isSocket: boolean): StreamHandle | undefined {
+  const handle = (process[own === 1 ? "stdout" : "stderr"] as Stream)._handle;
+  if (handle || !isSocket) return handle;
+  // Deno's streams have none, and nor have a worker's.
+  const { Socket } = process.getBuiltinModule("node:net");
+  return (sockets[own] ??= orNull(() => new Socket({ fd: own, readable: false }).unref() as Stream) ?? {})._handle;
 }
 
 async function writeAll(bytes: Uint8Array, writeFrom: (at: number) => number, signal?: AbortSignal): Promise<void> {
