@@ -24,7 +24,7 @@ test("stdin and output pass through byte-exact: 8 MiB through gzip and back", as
   assert.deepEqual([unpacked.code, unpacked.stderr, unpacked.bytes.equals(input)], [0, "", true]);
 });
 
-test("the exit code is the child's, or says why we stepped in", async () => {
+test("the exit code is the child's, or says why we stopped it", async () => {
   const cases = [
     [sh("exit 7"), 7, /^$/],
     [sh("kill -KILL $$"), 137, /^$/],

@@ -10,7 +10,7 @@ import { ESCAPES, SHELL, SPARED } from "./escapes.ts";
 const json = JSON.stringify;
 const guardiansOf = (pid) => childrenOf(pid, "runleash-guardian");
 /** Host code that waits until the test writes to it. */
-const CUE = `await new Promise((resolve) => process.stdin.once("data", resolve));`;
+const AWAIT_TEST = `await new Promise((resolve) => process.stdin.once("data", resolve));`;
 
 test("nothing survives the host, every child is asked first, and the host's exit is its own", async () => {
   const deaths = [
@@ -22,7 +22,7 @@ test("nothing survives the host, every child is asked first, and the host's exit
     // A program's first start and its later ones may take different ways.
     const [sleeper, asked] = [nap(), [newPath(), newPath()]];
     const runs = asked.map((file) => `rl.run(sh("trap 'touch ${file}; exit' TERM; ${sleeper} & wait"));`);
-    const host = launch(hostProgram(`${runs.join("")} ${CUE} ${ending}`), { input: null });
+    const host = launch(hostProgram(`${runs.join("")} ${AWAIT_TEST} ${ending}`), { input: null });
     await sleeper.started(2);
     const [guardian] = guardiansOf(host.pid);
     if (signal) process.kill(host.pid, signal);
@@ -162,7 +162,9 @@ test("the guardian forgets a run that is over", async () => {
 
 test("a guardian that dies is replaced, and told of the live runs", async () => {
   const sleeper = nap();
-  const host = launch(hostProgram(`rl.run(sh("${sleeper} & wait")); ${CUE} console.log("ready")`), { input: null });
+  const host = launch(hostProgram(`rl.run(sh("${sleeper} & wait")); ${AWAIT_TEST} console.log("ready")`), {
+    input: null,
+  });
   await sleeper.started();
   const [first] = guardiansOf(host.pid);
   process.kill(first, "SIGKILL");
@@ -176,7 +178,7 @@ test("a guardian that dies is replaced, and told of the live runs", async () => 
 test("importing starts no process and installs no handler", async () => {
   const host = launch(
     hostProgram(
-      `say(["SIGINT", "SIGTERM", "SIGHUP"].map((name) => process.listenerCount(name))); ${CUE} process.exit()`,
+      `say(["SIGINT", "SIGTERM", "SIGHUP"].map((name) => process.listenerCount(name))); ${AWAIT_TEST} process.exit()`,
       { denoFlags: [] },
     ),
     { input: null },

@@ -113,7 +113,7 @@ test("a stage that breaks by itself is not excused by the reader that it thereby
   }
 });
 
-test("stepping in reaches what a finished stage has left", async () => {
+test("an abort reaches what a finished stage has left", async () => {
   const [daemon, controller, finished] = [nap(), new AbortController(), newPath()];
   const first = sh(`setsid ${daemon} 2>/dev/null & echo $$ > ${finished}`);
   const running = pipeline([first, "cat"], { signal: controller.signal, check: false });
