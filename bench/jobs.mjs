@@ -27,7 +27,13 @@ function checkText(text, { characters }) {
 export const JOBS = {
   async short(who, { atOnce = 1, ballast = 0, runs = 300 }, timed) {
     globalThis.ballast = Array.from({ length: ballast * 16 }, () => new Uint8Array(2 ** 26).fill(1));
-    const { text } = who === "runSync" ? { text: (await subject()).textSync } : await CONTENDERS[who]();
+    const ours = who in CONTENDERS ? null : await subject();
+    const variants = {
+      "runSync": (argv) => ours.textSync(argv),
+      "timeout": (argv) => ours.text(argv, { timeout: "1 min" }),
+      "merged": (argv) => ours.text(argv, { stderr: "stdout" }),
+    };
+    const { text } = ours ? { text: variants[who] } : await CONTENDERS[who]();
     const once = async () => assert.match(await text(["uname"]), /^Linux/);
     await repeat(ballast ? 12 : 50, atOnce, once);
     const busy = () => performance.eventLoopUtilization?.().active;

@@ -11,7 +11,7 @@ import type { Host } from "../system.ts";
 import { Timer } from "../timer.ts";
 import { Adopted } from "./adopted.ts";
 import type { Deadlines } from "./deadlines.ts";
-import { drain, NOTHING_LEFT } from "./drain.ts";
+import { drain, type Drained, NOTHING_LEFT } from "./drain.ts";
 import { launchChild, type Launched, processLost } from "./launch.ts";
 import type { Outcome, Termination } from "./outcome.ts";
 import type { RunState } from "./phase.ts";
@@ -71,23 +71,13 @@ export class Run implements RunState {
 
     // Silence is to be expected from here on.
     const resumeIdle = deadlines.pauseIdle();
-    const drained = tree && !this.#interruption ? await drain(this, tree, hooks.toNextStage) : NOTHING_LEFT;
-    if (drained.failure) this.interrupt(this.#interruption ??= drained.failure);
-    const stopped = tree && this.#interruption && !drained.failure ? await stopRun(this, tree) : "none";
-    const drainTimedOut = drained.drainTimedOut || Boolean(child && this.#interruption && !streams.hasEnded);
+    const ended = tree ? await this.#drainOrStop(tree, hooks) : NOTHING_LEFT;
     for (const ticker of tickers) ticker.cancel();
-    if (child?.isRunning) child.unref();
-    // A child that did not end by itself has had no chance to undo raw mode.
-    if (tree?.terminal) {
-      await tree.terminal.leave(stopped !== "none" || drained.termination !== "none" || Boolean(child?.exit?.signal));
-    }
-    const adopts = plan.leftovers === "adopt" && drained.leftovers === "kept" && plan.containment !== "process";
+    const adopts = plan.leftovers === "adopt" && ended.leftovers === "kept" && plan.containment !== "process";
     if (!hooks.awaitOtherStages && !adopts) tree?.release?.();
 
-    const isDelivered = await streams.flush(
-      !child ? "error" : drainTimedOut ? "drain-timeout" : "eof",
-      this.#cancelled.promise,
-    );
+    const endReason = !child ? "error" : ended.drainTimedOut ? "drain-timeout" : "eof";
+    const isDelivered = await streams.flush(endReason, this.#cancelled.promise);
     // With output undelivered, the run has not ended well even if the child did.
     if (!isDelivered) this.#interruption ??= this.#lateCancellation;
     const durationMs = this.#elapsed();
@@ -104,11 +94,11 @@ export class Run implements RunState {
       pid: child?.pid ?? null,
       exit: child?.exit ?? null,
       interruption: this.#interruption,
-      termination: isOverdue ? "unconfirmed" : furthest(drained.termination, stopped, stoppedLater),
-      leftovers: drained.leftovers,
-      leftoverProcesses: drained.leftoverProcesses,
+      termination: isOverdue ? "unconfirmed" : furthest(ended.termination, stoppedLater),
+      leftovers: ended.leftovers,
+      leftoverProcesses: ended.leftoverProcesses,
       containment: this.#reachOf(tree),
-      drainTimedOut,
+      drainTimedOut: ended.drainTimedOut,
       durationMs,
       stdout: streams.captured("stdout"),
       stderr: streams.captured("stderr"),
@@ -190,6 +180,21 @@ export class Run implements RunState {
     streams.connect(spawned, hooks);
     hooks.started(child.pid);
     return launched;
+  }
+
+  /** Drains after a natural exit, and stops the tree after an interruption, which may also come during the drain. */
+  async #drainOrStop(tree: Tree, { toNextStage }: RunHooks): Promise<Drained> {
+    const child = this.#child;
+    let ended = this.#interruption ? NOTHING_LEFT : await drain(this, tree, toNextStage);
+    if (ended.failure) this.interrupt(this.#interruption ??= ended.failure);
+    else if (this.#interruption) {
+      const termination = furthest(ended.termination, await stopRun(this, tree));
+      ended = { ...ended, termination, drainTimedOut: ended.drainTimedOut || Boolean(child && !this.streams.hasEnded) };
+    }
+    if (child?.isRunning) child.unref();
+    // A child that did not end by itself has had no chance to undo raw mode.
+    if (tree.terminal) await tree.terminal.leave(ended.termination !== "none" || Boolean(child?.exit?.signal));
+    return ended;
   }
 
   #startTicker(child: Child, { period, tick }: Hooks["ticks"][number]): Timer {
