@@ -81,6 +81,8 @@ export interface SpawnedProcess {
   readonly exited: Promise<Exit>;
   /** It has the request's `mark` as the value of a soft limit. */
   readonly isMarked?: boolean | undefined;
+  /** How long ago it started, where that may be well before `spawn` gave it. */
+  ageMs?(): number;
   /** Signals this one process. It is not called once `exited` has resolved. */
   kill(signal: Signal): void;
   /** Stops the process from keeping the host alive. It is called when one survives SIGKILL. */

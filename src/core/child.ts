@@ -26,6 +26,11 @@ export class Child {
     return this.exit === null && !this.loss;
   }
 
+  /** How long it has been running, as far as its backend tells. */
+  ageMs(): number {
+    return this.#spawned.ageMs?.() ?? 0;
+  }
+
   kill(signal: Signal): void {
     try {
       if (!this.exit) this.#spawned.kill(signal);

@@ -7,6 +7,9 @@ import { defer, type Deferred, ignore, optional } from "../promises.ts";
 import type { System } from "../system.ts";
 import { CHUNKS_PER_TURN } from "./sources.ts";
 
+/** What an empty pipe takes. */
+const SLICE_BYTES = 64 * 1024;
+
 /** What stdin needs from the run that it belongs to. */
 export interface StdinOwner {
   interrupt(reason: Interruption): void;
@@ -43,9 +46,9 @@ export class Stdin {
       return optional(Promise.reject(new RangeError(message)));
     }
     if (this.#state !== "open") return optional(Promise.reject(closedError()));
-    const written = this.#last.then(() => this.#send(chunk));
     const endWrite = this.#owner.beginWrite();
-    this.#last = written.then(endWrite, endWrite);
+    const written = this.#last.then(() => this.#sendInSlices(chunk, endWrite));
+    this.#last = written.catch(ignore);
     return written;
   }
 
@@ -93,6 +96,15 @@ export class Stdin {
     if (this.#state !== "open") return;
     this.#state = "failed";
     this.#owner.interrupt(reason);
+  }
+
+  /** The end of each slice shows that the child reads. */
+  async #sendInSlices(chunk: Uint8Array, endFirstWrite: () => void): Promise<void> {
+    for (let at = 0, endWrite = endFirstWrite; at === 0 || at < chunk.length; at += SLICE_BYTES) {
+      await this.#send(chunk.subarray(at, at + SLICE_BYTES));
+      endWrite();
+      endWrite = this.#owner.beginWrite();
+    }
   }
 
   async #send(chunk: Uint8Array): Promise<void> {

@@ -9,7 +9,8 @@ export class HostStalls {
   readonly #clock: Clock;
   #bytes = 0;
   #readerMs = 0;
-  #pendingTasks = 0;
+  #pendingLaunches = 0;
+  /** Launches and writes that took long enough to have waited for a stall. */
   #slowTasks = 0;
 
   constructor(clock: Clock) {
@@ -25,21 +26,31 @@ export class HostStalls {
     this.#readerMs += ms;
   }
 
-  /** The host does something that the child needs, such as its launch or a write, until the returned function is called. */
-  beginTask(): () => void {
+  /** The returned function ends the launch. It takes how long the child has been running already. */
+  beginLaunch(): (ageMs?: number) => void {
     const began = this.#clock.now();
-    this.#pendingTasks++;
-    return () => {
-      this.#pendingTasks--;
-      if (this.#clock.now() - began > BUSY_MS) this.#slowTasks++;
+    this.#pendingLaunches++;
+    return (ageMs = 0) => {
+      this.#pendingLaunches--;
+      this.#endTask(began + ageMs);
     };
+  }
+
+  /** The returned function says that the pipe has taken the write. One that stays pending is not being waited for. */
+  beginWrite(): () => void {
+    const began = this.#clock.now();
+    return () => this.#endTask(began);
   }
 
   readonly watch: StallWatch = () => {
     const [bytes, readerMs, slowTasks] = [this.#bytes, this.#readerMs, this.#slowTasks];
     return (stallMs) => {
-      const wasWaiting = this.#bytes - bytes >= FULL_PIPE || this.#pendingTasks > 0 || this.#slowTasks > slowTasks;
+      const wasWaiting = this.#bytes - bytes >= FULL_PIPE || this.#pendingLaunches > 0 || this.#slowTasks > slowTasks;
       return wasWaiting ? Math.max(0, stallMs - (this.#readerMs - readerMs)) : 0;
     };
   };
+
+  #endTask(began: number): void {
+    if (this.#clock.now() - began > BUSY_MS) this.#slowTasks++;
+  }
 }

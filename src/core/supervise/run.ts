@@ -53,7 +53,7 @@ export class Run implements RunState {
       interrupt: (reason) => this.interrupt(reason),
       onOutput: (bytes) => deadlines.onOutput(bytes),
       onReaderTime: (ms) => deadlines.stalls.onReaderTime(ms),
-      beginWrite: () => deadlines.stalls.beginTask(),
+      beginWrite: () => deadlines.stalls.beginWrite(),
       pauseIdle: () => deadlines.pauseIdle(),
     });
   }
@@ -162,7 +162,8 @@ export class Run implements RunState {
     if ("status" in launch) this.interrupt(launch);
     if ("status" in launch || this.#interruption) return {};
     this.deadlines.start();
-    void this.launched.then(this.deadlines.stalls.beginTask());
+    const endLaunch = this.deadlines.stalls.beginLaunch();
+    void this.launched.then((child) => endLaunch(child?.ageMs()));
     // Opening a FIFO can wait for ever.
     const unopened = !streams.redirects.isEmpty && await Promise.race([streams.redirects.open(), this.interrupted]);
     if (unopened) this.interrupt(unopened);

@@ -6,6 +6,7 @@ type Spawn = (request: SpawnRequest) => SpawnedProcess;
 
 /** What every pipe holds, so a write of this much never blocks on an empty one. */
 const PAGE = 4096;
+/** The most that the core writes at once. */
 const SLICE = 64 * 1024;
 
 /** The two things that need the child's end of a pipe: merging stderr, and freeing a write that blocks. */
@@ -65,10 +66,9 @@ function freeable(holder: SpawnedProcess, slot: number): ByteSink {
     async write(chunk: Uint8Array): Promise<void> {
       // Until it is gone, the holder could read what is meant for the child.
       await holder.exited;
-      for (let at = 0; at < chunk.length && !isClosed; at += SLICE) {
-        isWriting = true;
-        await sink.write(chunk.subarray(at, at + SLICE)).finally(() => isWriting = false);
-      }
+      if (isClosed) return;
+      isWriting = true;
+      await sink.write(chunk).finally(() => isWriting = false);
     },
     close,
     abort: close,

@@ -3,6 +3,7 @@ import { codeOf } from "../../core/fault.ts";
 import { interpreterOf } from "../../core/plan/launch.ts";
 import type { Spawn } from "../runtime.ts";
 import { fs, orNull, systemError } from "../system/builtins.ts";
+import { clock } from "../system/clock.ts";
 import { readText } from "../system/files.ts";
 import { stillLaunching, watchExec } from "./exec-watch.ts";
 import { checkInheritedSignals } from "./inherited-signals.ts";
@@ -30,8 +31,14 @@ export interface WrappedProcess extends SpawnedProcess {
  * Does what has to happen between fork and exec, which no runtime offers. The program is started through a chain of
  * wrappers, each of which execs the next, so its pid, arguments, variables and exit status stay its own.
  */
-export function withLauncher(spawn: Spawn, runtime: Shortcomings): Spawn {
+export function withLauncher(spawnBare: Spawn, runtime: Shortcomings): Spawn {
   let canMark = true;
+
+  function spawn(request: SpawnRequest): ReturnType<Spawn> {
+    const spawning = spawnBare(request);
+    const startedAt = clock.now();
+    return "then" in spawning ? spawning : { ...spawning, ageMs: () => clock.now() - startedAt };
+  }
 
   function launch(request: SpawnRequest): ReturnType<Spawn> {
     if (!runtime.hasProc()) return spawn(request);

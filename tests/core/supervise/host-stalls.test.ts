@@ -48,3 +48,25 @@ test("a host that keeps stalling still reaches the deadline, and a run's own cal
   const [blocked, own] = [await stoppedAt(false), await stoppedAt(true)];
   assert.ok(blocked >= 45_000 && blocked <= 70_000 && own <= 25_000, `${blocked} ${own}`);
 });
+
+test("a job that was not waiting for the host is charged", async () => {
+  await run("true");
+  const options = { timeout: "2s", check: false };
+  const [earlier, controller] = [
+    await start("sleep 40", { ...options, input: new Uint8Array(1e6) }),
+    new AbortController(),
+  ];
+  await sleep(50);
+  const jobs = [
+    earlier.wait(),
+    run("sleep 40", { ...options, stdout: "ignore", stderr: "ignore", signal: controller.signal }),
+  ];
+  runSync("sleep 3");
+  // Time that was given back would last for longer than this.
+  const timer = setTimeout(() => controller.abort(), 1000);
+  const stopper = setTimeout(() => earlier.stop(), 1000);
+  const statuses = (await Promise.all(jobs)).map(({ status }) => status);
+  [timer, stopper].forEach(clearTimeout);
+  // A spawn helper does not tell when it started the child.
+  assert.deepEqual(statuses, ["timeout", process.env.RUNLEASH_SPAWN_HELPER ? statuses[1] : "timeout"]);
+});
