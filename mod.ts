@@ -37,7 +37,7 @@ export function createRunner<Encoding extends string = string>(defaults?: Runner
   return makeRunner(host, defaults) as Runner<Encoding>;
 }
 
-const plain: Runner = createRunner();
+const plain: Runner = makeRunner(host, {}, false);
 
 /**
  * Runs a command to its end. A result that is not ok throws a {@link CommandError}, unless `check` is `false`.

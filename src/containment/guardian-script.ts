@@ -78,7 +78,9 @@ add_members() {
     set -- $queue
     queue=
     for pid; do
-      eval "[ -z \\"\\$slot_of_$pid\\" ]" && [ $pid -gt 1 ] && ! is_spared && read_stat $pid || continue
+      eval "[ -z \\"\\$slot_of_$pid\\" ]" && [ $pid -gt 1 ] || continue
+      ! is_spared || { undrained="$undrained $pid"; continue; }
+      read_stat $pid || continue
       eval "slot_of_$pid=$slot seen_$pid=1"
       members="$members $pid:$start:$slot:$is_due"
       if [ $is_due = 1 ]; then

@@ -25,6 +25,12 @@ export function holdsPipe(pid: number, fd: number, os: OperatingSystem): boolean
   return Boolean(pipe) && descriptorsOf(pid, os).some((own) => fileAt(pid, own, os) === pipe);
 }
 
+/** Whether a member's stdout is a pipe that no member reads. */
+export function writesOutOf(members: readonly number[], pid: number, os: OperatingSystem): boolean {
+  const stdout = fileAt(pid, 1, os);
+  return Boolean(stdout?.startsWith("pipe:")) && !members.some((member) => fileAt(member, 0, os) === stdout);
+}
+
 /** What can be seen of a pipe that the host does not read. `bytes` counts all that its writers wrote anywhere. */
 export function writingTo(fd: number, pids: readonly number[], os: OperatingSystem): Writing {
   const pipe = os.hasProc() && fileAt("self", fd, os);

@@ -14,7 +14,7 @@ import { byPid, Family, isAmong } from "./family.ts";
 import type { Guard } from "./guardian.ts";
 import { Listeners } from "./listeners.ts";
 import type { OperatingSystem } from "./os.ts";
-import { handOverPipes, holdsPipe, writingTo } from "./pipes.ts";
+import { handOverPipes, holdsPipe, writesOutOf, writingTo } from "./pipes.ts";
 import { hasProcessTable, type Poller } from "./poller.ts";
 import { readStat } from "./proc.ts";
 import { type ProcessDetails, type ProcessEntry, type ProcessTable, SIGINT_BIT } from "./process-table.ts";
@@ -212,10 +212,13 @@ export class PosixTree implements Tree {
 
     const mayStay = (scope === "leftovers" || scope === "daemons") && members.length > 0;
     const stays = mayStay ? meantToStay(rules, table.details, host) : null;
+    // The next stage of a pipeline could never end while such a process lived.
+    const holdsOutput = ({ pid }: ProcessEntry): boolean =>
+      writesOutOf(members.map((each) => each.pid), pid, this.#shared.os);
     const isSpared = (entry: ProcessEntry): boolean =>
       (scope === this.#lastScope && isAmong(entry, this.#spared)) ||
       (rules.spare.length > 0 && entry.pid !== child?.pid && isNamed(entry, table.details, rules.spare)) ||
-      Boolean(isInScope(entry) && stays?.(entry));
+      Boolean(isInScope(entry) && stays?.(entry) && !(rules.feedsNextStage && holdsOutput(entry)));
     const spared = table.withDescendants(members.filter(isSpared));
     const targets = byPid(members.filter((entry) => isInScope(entry) && !spared.has(entry)));
 

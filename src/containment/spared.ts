@@ -4,9 +4,12 @@ import { LONGEST_NAME, type ProcessDetails, type ProcessEntry, SIGHUP_BIT } from
 
 /** Programs that stay behind to hold a clipboard or a credential. */
 const HELPER = /^(\S*\/)?(xclip|xsel|wl-copy|git[ -]credential-cache--daemon)( |$)/;
-const OPENERS = "xdg-open|xdg-email|gio|gvfs-open|gnome-open|kde-open\\d?|exo-open|wslview|sensible-browser|open";
+const OPENERS = "xdg-open|xdg-email|gvfs-open|gnome-open|kde-open\\d?|exo-open|wslview|sensible-browser";
 const OPENER = new RegExp(`^(${OPENERS})$`);
-const OPENER_CALL = new RegExp(`(^|[;|&(\\n]|\\b(then|else|do|exec))\\s*(\\w+=\\S*\\s+)*(\\S*/)?(${OPENERS})\\s`);
+const OPENER_CALL = new RegExp(
+  `(^|[;|&(\\n]|\\b(then|else|do|exec))\\s*(\\w+=\\S*\\s+)*(\\S*/)?(${OPENERS}|gio open|open) +(?!--(help|version))`,
+);
+const QUOTED = /'[^']*'|"(\\.|[^"\\])*"/g;
 /** The `&` that starts a background job, as against those in `&&` and `2>&1`. */
 const BACKGROUND = /(?<![&<>|])&(?![&>])/;
 /** GLib sets it for each program that it launches from a desktop file. */
@@ -32,24 +35,44 @@ export function meantToStay(
   details: ProcessDetails,
   host: ProcessEntry | undefined,
 ): (entry: ProcessEntry) => boolean {
-  const script = command[command.findIndex((word) => /^-[a-z]*c$/.test(word)) + 1 || command.length] ?? "";
-  // An opener leaves no trace on what it starts, so the command's text has to say that nothing else was started.
-  const jobs = script.split(BACKGROUND).slice(0, -1).map((text) => text.split(/&&|\|\||[;\n]/).at(-1) ?? "");
-  const onlyOpens = OPENER.test(command[0]?.replace(/^.*\//, "") ?? "") ||
-    [script, ...jobs].every((text) => OPENER_CALL.test(text));
-  const hasOwn = (entry: ProcessEntry, name: string): string =>
-    details.variableOf(entry, name) === (env[name] ?? "") ? "" : details.variableOf(entry, name);
+  const script = command[command.findIndex((word) => /^-[a-z]*c$/.test(word)) + 1 || command.length];
+  const onlyOpens = opensAndStartsNoJob(script ?? command.slice(0, 2).join(" "));
+  const underNohup = nohupCommands(script ?? "");
+  const ownValue = (entry: ProcessEntry, name: string): string => {
+    const value = details.variableOf(entry, name);
+    return value === (env[name] ?? "") ? "" : value;
+  };
 
-  // Node stops ignoring SIGHUP as it starts. What remains is bash's `_`, and the words after nohup in the command.
-  const nohupWords = [...script.matchAll(/\bnohup\s+(?:\S*\bnode\s+)?([^;&|<>\n]*)/g)]
-    .flatMap(([, words = ""]) => words.match(/[\w./-]{2,}/g) ?? []);
-  const isNodeUnderNohup = (entry: ProcessEntry): boolean =>
-    details.programOf(entry) === "node" && (hasOwn(entry, "_").endsWith("/nohup") ||
-      details.commandOf(entry).split(" ").some((word) => nohupWords.includes(word)));
-  const isUnderNohup = (entry: ProcessEntry): boolean =>
-    !((host?.ignored ?? 0) & SIGHUP_BIT) && ((entry.ignored & SIGHUP_BIT) !== 0 || isNodeUnderNohup(entry));
+  // Node, nginx and others stop ignoring SIGHUP as they start. What remains of nohup is bash's `_`, and the script's text.
+  const isUnderNohup = (entry: ProcessEntry): boolean => {
+    if ((host?.ignored ?? 0) & SIGHUP_BIT) return false;
+    if (entry.ignored & SIGHUP_BIT || ownValue(entry, "_").endsWith("/nohup")) return true;
+    return underNohup.some((words) => {
+      const own = wordsOf(details.commandOf(entry));
+      // A subshell shows the whole script as its arguments.
+      return words.length > 0 && !own.includes("nohup") && words.every((word) => own.includes(word));
+    });
+  };
 
   return (entry) =>
     onlyOpens || OPENER.test(entry.name) || isUnderNohup(entry) || HELPER.test(details.commandOf(entry)) ||
-    hasOwn(entry, LAUNCHED) !== "";
+    ownValue(entry, LAUNCHED) !== "";
+}
+
+/** An opener leaves no trace on what it starts, so the script has to show that nothing else was put in the background. */
+function opensAndStartsNoJob(script: string): boolean {
+  const bare = script.replace(QUOTED, "_");
+  const jobs = bare.split(BACKGROUND).slice(0, -1).map((text) => text.split(/&&|\|\||[;\n]/).at(-1) ?? "");
+  return [bare, ...jobs].every((text) => OPENER_CALL.test(text));
+}
+
+/** The literal words of each command that a script runs under nohup. npx leaves its own name out of its title. */
+function nohupCommands(script: string): string[][] {
+  return [...script.matchAll(/\bnohup\s+(?:npx\s+)?([^;&|\n]*)/g)]
+    .map(([, text = ""]) => wordsOf(text.replace(/\d*[<>].*|\S*[$*]\S*/g, "")));
+}
+
+/** Folders are left out, since a program shows by the path at which it was found. */
+function wordsOf(text: string): string[] {
+  return text.replace(/\S*\//g, "").match(/[\w.-]+/g) ?? [];
 }

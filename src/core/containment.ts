@@ -36,6 +36,8 @@ export interface TreeRules extends Pick<SpawnRequest, "env"> {
   readonly interactive: boolean | null;
   /** The run may well be stopped, so it is worth an extra exec to give it a mark that no daemon can lose. */
   readonly tracksDaemons: boolean;
+  /** Its stdout is the input of a pipeline's next stage. */
+  readonly feedsNextStage: boolean;
   /** The marks of the runs that the host itself is under, or `null` when the child is to carry none. */
   readonly outerMarks: string | null;
 }

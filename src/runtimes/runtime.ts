@@ -17,6 +17,8 @@ export interface Runtime {
   environment?(): Record<string, string> | null;
   variable?(name: string): string | undefined | null;
   stdinIsTerminal?(): boolean;
+  /** A `node:fs` write that would block throws, and does not say how much of it went through. */
+  readonly losesPartialWrites?: boolean;
   writeFile?(fd: number, bytes: Uint8Array, signal?: AbortSignal): Promise<void>;
 }
 

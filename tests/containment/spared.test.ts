@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { run, runSync, start, text } from "../../mod.ts";
+import { pipeline, run, runSync, start, text } from "../../mod.ts";
 import { exists, folder, newPath } from "../support/files.ts";
-import { binary, cliOf, exec, hostProgram, said } from "../support/hosts.ts";
-import { assertHas, isAlive, nap, sh, until } from "../support/processes.ts";
+import { binary, cliOf, exec, hostProgram, launch, said } from "../support/hosts.ts";
+import { assertHas, childrenOf, isAlive, nap, sh, until } from "../support/processes.ts";
 
 /** With this, a call that waited for what is meant to stay would never come back. */
 const patient = { drainTimeout: "1h", timeout: "20s" };
@@ -105,11 +105,63 @@ test("what xdg-open starts lives on", async () => {
   }
 });
 
-test("a job that only stands beside an opener is stopped", async () => {
-  const sleeper = nap();
+test("a job that only stands beside an opener, or beside a job under nohup, is stopped", async () => {
   const options = { drainTimeout: 20, inheritEnv: ["PATH"], env: { BROWSER: "true" } };
-  assert.equal((await run(sh(`${sleeper} & xdg-open http://127.0.0.1/`), options)).leftovers, "stopped");
-  sleeper.assertGone();
+  for (
+    const line of [
+      (sleeper) => `${sleeper} & xdg-open http://127.0.0.1/`,
+      (sleeper) => `sh -c '${sleeper} &' && echo 'Done (open report.html); xdg-open it'`,
+      (sleeper) => `sh -c '${sleeper} &'; xdg-open --version`,
+      (sleeper) => `nohup sleep 0 & ${sleeper} &`,
+    ]
+  ) {
+    const sleeper = nap();
+    assert.equal((await run(sh(line(sleeper)), options)).leftovers, "stopped");
+    sleeper.assertGone();
+  }
+});
+
+test("a job under nohup that handles SIGHUP itself lives on", async () => {
+  const sleeper = nap();
+  const child = await start(sh(`nohup timeout 50 ${sleeper} >/dev/null 2>&1 & read a`), patient);
+  await sleeper.started();
+  await child.write("\n");
+  assertKept(await child.wait(), "timeout");
+  sleeper.dismiss();
+});
+
+test("an inner stage's job is spared only if the next stage can end beside it", async () => {
+  for (const [redirect, leftovers] of [["", "stopped"], [">/dev/null", "kept"]]) {
+    const sleeper = nap();
+    const result = await pipeline([sh(`nohup ${sleeper} ${redirect} & echo hi`), "cat"], {
+      drainTimeout: redirect ? "1h" : 200,
+      timeout: "20s",
+    });
+    dismiss(result);
+    assertHas(result, { ok: true, stdout: "hi\n", leftovers });
+  }
+});
+
+test("what is spared in a stop, or at the host's death, can go on writing", async () => {
+  for (const ending of ["stop", "death"]) {
+    const [sleeper, gate, done] = [nap(), newPath(), newPath()];
+    const job =
+      `${sleeper} & for i in $(seq 900); do [ -e ${gate} ] && break; sleep 0.05; done; kill $!; seq 100000 && touch ${done}`;
+    const host = launch(
+      hostProgram(`
+      const child = await rl.start(${JSON.stringify(sh('timeout 50 sh -c "$1" & wait', job))}, { spare: ["timeout"] });
+      await new Promise((resolve) => process.stdin.on("end", resolve).resume());
+      await child.stop();`),
+      { input: null },
+    );
+    await sleeper.started();
+    const [guardian] = childrenOf(host.pid, "runleash-guardian");
+    if (ending === "stop") host.child.stdin.end();
+    else process.kill(host.pid, "SIGKILL");
+    await until(() => !isAlive(guardian));
+    await run(["touch", gate]);
+    await until(() => exists(done));
+  }
 });
 
 test("stop-all spares nothing but what is named, and a timeout spares no job under nohup", async () => {

@@ -203,3 +203,57 @@ test("the command line gives its command the terminal in the foreground, whateve
   terminal.type(`${shellQuote([...cliOf(), "--timeout", "0.3", "--", "cat"])} & wait $!; echo "cat gave $?."\n`);
   assert.equal((await terminal.sees(/cat gave (\d+)\./))[1], "124");
 });
+
+test("a signal to the whole job is an abort, even when the child's death is seen first", async () => {
+  const sleeper = nap();
+  const terminal = onTerminal(hostProgram(`
+    const controller = new AbortController();
+    const child = await rl.start(sh("setsid -f ${sleeper} >/dev/null 2>&1; kill -INT $$"), { stdin: "inherit", signal: controller.signal, check: false });
+    while (child.running) await new Promise((resolve) => setImmediate(resolve));
+    controller.abort();
+    say((await child.wait()).status);`));
+  assert.match((await terminal.done).stdout, /"aborted"/);
+  sleeper.assertGone();
+});
+
+test("the host gets the terminal back from an interactive shell that it has killed", async () => {
+  await using terminal = await shell();
+  const host = hostProgram(`
+    const inner = await rl.start("bash --norc -i", { stdin: "inherit", stderr: "inherit", killDelay: 50, env: { PROMPT_COMMAND: "echo up", HISTFILE: "" } });
+    await inner.waitForOutput("up");
+    await inner.stop();
+    say("type now");
+    say("got " + await rl.text("head -n 1", { stdin: "inherit" }));`);
+  terminal.type(`${shellQuote(host)}\n`);
+  await terminal.sees(/type now/);
+  terminal.type("true\n");
+  await terminal.sees(/got true/);
+});
+
+test("a pager behind the host keeps its own modes, and they do not come back after it", async () => {
+  const [sleeper, gate] = [nap(), newPath()];
+  const wait = `for i in $(seq 900); do [ -e ${gate} ] && break; sleep 0.02; done`;
+  const env = { ...process.env, TERM: "xterm", LESSHISTFILE: "-" };
+  // Node itself puts back, at its exit, whatever modes it started with.
+  const early = onTerminal(
+    sh(`before=$(stty -g); "$@" -- yes | less; [ "$before" = "$(stty -g)" ]`, ...cliOf("deno")),
+    {
+      env,
+    },
+  );
+  await early.sees(/y\s+y/);
+  early.child.stdin.write("q");
+  assert.equal((await early.done).code, 0);
+
+  const late = onTerminal(
+    sh(`{ "$@" -- sh -c 'seq 200; exec ${sleeper}'; echo "ended $?" >&2; } | { ${wait}; less; }`, ...cliOf("deno")),
+    { env },
+  );
+  await sleeper.started();
+  fs.writeFileSync(gate, "");
+  await late.sees(/22\s+23/);
+  sleeper.dismiss();
+  await late.sees(/ended 137/);
+  late.child.stdin.write("q");
+  assert.equal((await late.done).code, 0);
+});

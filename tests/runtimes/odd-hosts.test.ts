@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { folder, newPath } from "../support/files.ts";
-import { cliOf, exec, hostProgram, inHost, said } from "../support/hosts.ts";
+import { cliOf, exec, hostProgram, inHost, RUNTIME, said } from "../support/hosts.ts";
 import { assertHas, sh } from "../support/processes.ts";
 
 test("on every route, a child has descriptors 0 to 2 and no other", async () => {
@@ -73,7 +73,13 @@ for (const kind of ["pipe", "terminal", "socket"]) {
   test(`a stalled ${kind} as stdout keeps neither the command line nor a host from exiting`, async () => {
     const teeing = (call, ending) =>
       hostProgram(`console.error((${call}("yes", { stdout: "tee", timeout: 300, check: false })).status); ${ending}`);
-    const hosts = [teeing("await rl.run", ""), teeing("await rl.run", "process.exit()"), teeing("rl.runSync", "")];
+    // Deno has no write to a socket or terminal that can be given up, so there the host has to ask to exit.
+    const ending = RUNTIME === "deno" && kind !== "pipe" ? "process.exit()" : "";
+    const hosts = [
+      teeing("await rl.run", ending),
+      teeing("await rl.run", "process.exit()"),
+      teeing("rl.runSync", ending),
+    ];
     const [cli, ...others] = await Promise.all(
       [[...cliOf(), "--timeout", "0.3", "--idle-timeout", "9", "--", "yes"], ...hosts].map((argv) =>
         exec(["python3", "-c", STALLED, kind, ...argv])
@@ -86,10 +92,40 @@ for (const kind of ["pipe", "terminal", "socket"]) {
   });
 }
 
-test("a slow socket as stdout gets every byte, and stays blocking for others", async () => {
-  const host = hostProgram(
-    `await rl.run("seq 300000", { stdout: "tee" }); rl.runSync("seq 300000", { stdout: "tee" }); await rl.run("seq 300000", { stdout: "inherit" })`,
-  );
-  const { code, stdout } = await exec(sh('"$@"; seq 300000', ...host));
-  assert.deepEqual([code, stdout.length], [0, 4 * 1_988_895]);
+/** Reads a program's stdout slowly, and says whether it was four times the numbers to 100,000. */
+const SLOW = `
+import os, socket, subprocess, sys, time, tty
+ours, theirs = {"pipe": os.pipe, "terminal": os.openpty, "socket": lambda: [end.detach() for end in socket.socketpair()]}[sys.argv[1]]()
+if os.isatty(theirs): tty.setraw(theirs)
+child = subprocess.Popen(sys.argv[2:], stdout=theirs)
+os.close(theirs)
+expected, seen = subprocess.check_output(["seq", "100000"]) * 4, bytearray()
+try:
+    while len(seen) <= len(expected) and (chunk := os.read(ours, 7001)):
+        seen += chunk
+        time.sleep(0.0005)
+except OSError:
+    pass
+os.close(ours)
+print(seen == expected, child.wait(20))`;
+
+for (const kind of ["pipe", "terminal", "socket"]) {
+  test(`a slow ${kind} as stdout gets every byte once, and stays blocking for others`, async () => {
+    const host = hostProgram(`
+      await rl.run("seq 100000", { stdout: "tee" });
+      rl.runSync("seq 100000", { stdout: "tee" });
+      await rl.run("seq 100000", { stdout: "inherit" });`);
+    assertHas(await exec(["python3", "-c", SLOW, kind, ...sh('"$@"; seq 100000', ...host)]), {
+      stdout: "True 0\n",
+      stderr: "",
+    });
+  });
+}
+
+test("so does a slow FIFO that is given as a file", async () => {
+  const fifo = newPath();
+  await exec(["mkfifo", fifo]);
+  const reader = exec(sh(`{ sleep 0.2; dd bs=7001; } <${fifo} 2>/dev/null | head -c 600000`));
+  await inHost(`await rl.run("seq 100000", { stdout: { file: "${fifo}" } }); say(0)`);
+  assert.ok((await reader).stdout === (await exec(["seq", "100000"])).stdout);
 });

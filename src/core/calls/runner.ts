@@ -21,13 +21,13 @@ const RUNNER_CHECKS = {
   concurrency: (value: unknown, name: string): number => value === Infinity ? value : integer(1, Infinity)(value, name),
 };
 
-export function makeRunner(host: Host, options: unknown = {}): Runner {
+export function makeRunner(host: Host, options: unknown = {}, isClosable: boolean = true): Runner {
   if (!isRecord(options)) wrong("The defaults", "an object", options);
   const { backend, clock, concurrency, ...defaults } = options;
   const own = checkFields(RUNNER_CHECKS, { backend, clock, concurrency });
   const context: Context = {
     host: { ...host, backend: own.backend ?? host.backend, clock: own.clock ?? host.clock },
-    defaults: readSettings(defaults),
+    defaults: readSettings(defaults, { isClosable }),
     queue: own.concurrency ? new Queue(own.concurrency) : null,
     live: new LiveRuns(),
     isCustom: Boolean(own.backend ?? own.clock),

@@ -11,7 +11,7 @@ import { formatSize } from "./units.ts";
 import { windowsShellCommand } from "./windows.ts";
 
 /** The call that a plan is for. A few defaults depend on it. */
-export type CallKind = "run" | "text" | "lines" | "start";
+export type CallKind = "run" | "text" | "lines" | "start" | "inner-stage";
 
 /** Where one output stream goes. */
 export interface Route {
@@ -59,6 +59,7 @@ export interface Plan {
   readonly leftovers: LeftoverPolicy;
   readonly spare: readonly string[];
   readonly tracksDaemons: boolean;
+  readonly feedsNextStage: boolean;
   readonly containment: Containment;
   readonly okCodes: readonly number[];
 }
@@ -109,6 +110,7 @@ export function makePlan(command: unknown, settings: Settings, kind: CallKind, s
     leftovers: settings.leftovers ?? "stop",
     spare: settings.spare ?? [],
     tracksDaemons: (settings.containment ?? "tree") === "tree" && isLikelyToBeStopped(settings, kind),
+    feedsNextStage: kind === "inner-stage",
     containment: settings.containment ?? "tree",
     okCodes: settings.okCodes ?? [0],
   };
@@ -122,9 +124,10 @@ export function knownSignal(signal: Signal, name: string, system: System): Signa
 }
 
 function isLikelyToBeStopped(settings: Settings, kind: CallKind): boolean {
-  const { timeout = Infinity, idleTimeout = Infinity, signal, hostSignals, outputLimit, leftovers } = settings;
+  const { timeout = Infinity, idleTimeout = Infinity, signal, hostSignals, outputLimit, leftovers, isClosable } =
+    settings;
   return kind === "start" || kind === "lines" || Math.min(timeout, idleTimeout) !== Infinity ||
-    Boolean(signal || hostSignals || outputLimit) || leftovers === "stop-all" || leftovers === "adopt";
+    Boolean(signal || hostSignals || outputLimit || isClosable) || leftovers === "stop-all" || leftovers === "adopt";
 }
 
 function workingDirectory({ cwd = "." }: Settings, system: System): { cwd: string; refusal: Interruption | null } {

@@ -88,7 +88,10 @@ const CHECKS = {
 };
 
 /** Options that have been checked one by one. */
-export type Settings = Checked<typeof CHECKS>;
+export type Settings = Checked<typeof CHECKS> & {
+  /** No option: the call is made through a runner that its user can close. */
+  readonly isClosable?: boolean;
+};
 
 /** Names that people bring from other libraries, or put in the wrong place. */
 const HINTS: Readonly<Record<string, string>> = {

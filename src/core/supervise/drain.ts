@@ -78,12 +78,23 @@ async function stopLeftovers(
   return { termination, leftoverProcesses: [...stopped, ...spared].slice(0, MOST_LISTED) };
 }
 
+/** What became of the leftovers, if `stoppedTree` has been stopped since the drain. */
+export function leftoversOf(
+  { leftovers, leftoverProcesses }: Drained,
+  stoppedTree: Tree | undefined,
+): Pick<Outcome, "leftovers" | "leftoverProcesses"> {
+  if (!stoppedTree || leftovers === "none") return { leftovers, leftoverProcesses };
+  const alive = new Set(stoppedTree.found.map(({ pid }) => pid));
+  return {
+    leftovers: "stopped",
+    leftoverProcesses: leftoverProcesses.map((each) => ({ ...each, stopped: !alive.has(each.pid) })),
+  };
+}
+
 function failureOf({ lateCancellation, plan }: RunState, isCut: boolean): Interruption | undefined {
   // Whoever aborted must not go on as if the work had been done.
-  if (lateCancellation?.status === "aborted" || (isCut && lateCancellation?.status === "timeout")) {
-    return lateCancellation;
-  }
-  if (!isCut || lateCancellation) return;
+  if (lateCancellation) return isCut || lateCancellation.status === "aborted" ? lateCancellation : undefined;
+  if (!isCut) return;
   const waited = formatDuration(plan.drainTimeout);
   const message =
     `Command left a process that was still writing after ${waited}, its drainTimeout, so the output is cut`;

@@ -53,9 +53,11 @@ export async function awaitLeftovers(
   deadline.cancel();
   await streams.emptyPipes();
 
+  // Output that only the spared can be writing is not the command's any more.
+  const isLost = !areGone || staying.length === 0;
   const mustBeWhole = [
-    plan.stdout.mustBeWhole && !streams.stdout.endReason && staying.length === 0 && stdout,
-    plan.stderr.mustBeWhole && !streams.stderr.endReason && staying.length === 0 && stderr,
+    plan.stdout.mustBeWhole && !streams.stdout.endReason && isLost && stdout,
+    plan.stderr.mustBeWhole && !streams.stderr.endReason && isLost && stderr,
     !areGone && nextStage,
   ];
   return { areGone, staying, isCut: mustBeWhole.some((probe) => probe && deadline.wasWriting(probe)) };

@@ -8,10 +8,10 @@ import type { Plan } from "../plan/plan.ts";
 import { defer, type Deferred } from "../promises.ts";
 import { type Connections, Streams } from "../stdio/streams.ts";
 import type { Host } from "../system.ts";
-import { Timer } from "../timer.ts";
+import { Timer, within } from "../timer.ts";
 import { Adopted } from "./adopted.ts";
 import type { Deadlines } from "./deadlines.ts";
-import { drain, type Drained, NOTHING_LEFT } from "./drain.ts";
+import { drain, type Drained, leftoversOf, NOTHING_LEFT } from "./drain.ts";
 import { launchChild, type Launched, processLost } from "./launch.ts";
 import type { Outcome, Termination } from "./outcome.ts";
 import type { RunState } from "./phase.ts";
@@ -24,6 +24,8 @@ export interface RunHooks extends Connections, Pick<Hooks, "ticks" | "started"> 
   /** For a stage before the last: looks at its stdout, which the run itself does not read. */
   readonly toNextStage?: ((tree: Tree) => Writing) | undefined;
 }
+
+const SHARED_SIGNAL_MS = 100;
 
 /** The one owner of a run's state. `supervise` takes it through its phases, and all else only asks it to stop. */
 export class Run implements RunState {
@@ -68,6 +70,7 @@ export class Run implements RunState {
     this.#launched.resolve(child ?? null);
     const tickers = child ? hooks.ticks.map((tick) => this.#startTicker(child, tick)) : [];
     await Promise.race([child?.ended, this.interrupted]);
+    if (tree?.terminal) await this.#awaitSharedSignal();
 
     // Silence is to be expected from here on.
     const resumeIdle = deadlines.pauseIdle();
@@ -95,8 +98,7 @@ export class Run implements RunState {
       exit: child?.exit ?? null,
       interruption: this.#interruption,
       termination: isOverdue ? "unconfirmed" : furthest(ended.termination, stoppedLater),
-      leftovers: ended.leftovers,
-      leftoverProcesses: ended.leftoverProcesses,
+      ...leftoversOf(ended, stoppedLater === "none" ? undefined : tree),
       containment: this.#reachOf(tree),
       drainTimedOut: ended.drainTimedOut,
       durationMs,
@@ -181,6 +183,14 @@ export class Run implements RunState {
     streams.connect(spawned, hooks);
     hooks.started(child.pid);
     return launched;
+  }
+
+  /** A signal to the group reaches an interactive child and the host at once, but the host may hear of it second. */
+  async #awaitSharedSignal(): Promise<void> {
+    const exit = this.#child?.exit;
+    if (!exit || !(exit.signal || Number(exit.code) > 128)) return;
+    await within(this.host.system.clock, SHARED_SIGNAL_MS, this.interrupted);
+    if (this.#lateCancellation?.status === "aborted") this.#interruption ??= this.#lateCancellation;
   }
 
   /** Drains after a natural exit, and stops the tree after an interruption, which may also come during the drain. */

@@ -17,6 +17,11 @@ export async function stopRun(run: RunState, tree: Tree): Promise<Termination> {
   // Output from another machine may still be on its way.
   if (!host.backend.local && termination !== "unconfirmed") await within(host.clock, plan.drainTimeout, streams.ended);
   await streams.emptyPipes();
+  // What was spared must not die of SIGPIPE, unless it may be the flood that the run was stopped for.
+  if (!streams.hasEnded && tree.handOverPipes && run.interruption?.status !== "output-limit") {
+    await tree.scan("leftovers", 0);
+    await tree.handOverPipes();
+  }
   return termination;
 }
 

@@ -2,7 +2,7 @@ import type { ByteSink, ByteSource, Exit, SpawnedProcess, SpawnRequest, Stdio } 
 import { codeOf, messageOf } from "../../core/fault.ts";
 import { ignore } from "../../core/promises.ts";
 import { pullSource } from "../../core/stdio/sources.ts";
-import { systemError } from "../system/builtins.ts";
+import { fs, systemError } from "../system/builtins.ts";
 import { soon } from "../system/clock.ts";
 import { deno, type DenoChild } from "./api.ts";
 import { DenoHelper } from "./helper.ts";
@@ -11,7 +11,7 @@ import { needsHeldPipes, spawnWithHeldPipes } from "./pipes.ts";
 import { withLauncher, wrap } from "../launcher/launcher.ts";
 import { newSession, systemProgram } from "../launcher/wrappers.ts";
 import { leaveToGuardian } from "./keep-alive.ts";
-import { retryIfBusy, writeFile } from "../system/files.ts";
+import { PIPE_BUF, retryIfBusy, writeFile } from "../system/files.ts";
 import { PipeSupply } from "../pipes/pipe-supply.ts";
 import { type Runtime, toolRequest } from "../runtime.ts";
 
@@ -50,6 +50,7 @@ export function denoRuntime(): Runtime {
     environment,
     variable,
     stdinIsTerminal,
+    losesPartialWrites: true,
     writeFile: writeWithoutBlocking,
   };
 }
@@ -144,7 +145,7 @@ function sinkOf(child: DenoChild): ByteSink {
 
 /** Deno's `fs.write` blocks the thread, which a stalled reader of the host's output must not be able to do. */
 async function writeWithoutBlocking(fd: number, bytes: Uint8Array, signal?: AbortSignal): Promise<void> {
-  if (fd > 2) return await writeFile(fd, bytes, signal);
+  if (fd > 2) return await writeFile(fd, bytes, signal, fs.fstatSync(fd).isFIFO() ? PIPE_BUF : Infinity);
   const stream = fd === 1 ? deno().stdout : deno().stderr;
   for (let at = 0; at < bytes.length;) at += await stream.write(bytes.subarray(at)).catch(retryIfBusy);
 }

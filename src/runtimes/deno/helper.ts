@@ -4,7 +4,7 @@ import type { Helper } from "../../containment/os.ts";
 import { ignore } from "../../core/promises.ts";
 import { closeQuietly, fs, orNull } from "../system/builtins.ts";
 import { hasProc } from "./permissions.ts";
-import { writeFile } from "../system/files.ts";
+import { PIPE_BUF, writeFile } from "../system/files.ts";
 
 /** A write to Deno's own stream is lost if the host dies in the same tick as an earlier one. One to a descriptor is not. */
 export class DenoHelper implements Helper {
@@ -26,11 +26,11 @@ export class DenoHelper implements Helper {
 
   write(text: string): void {
     const [fd, bytes] = [this.#fd, Buffer.from(text)];
-    const written = fd === null || this.backlog ? 0 : orNull(() => fs.writeSync(fd, bytes)) ?? 0;
+    const written = fd === null || this.backlog ? 0 : orNull(() => fs.writeSync(fd, bytes.subarray(0, PIPE_BUF))) ?? 0;
     if (written === bytes.length) return;
     const sending = fd === null
       ? this.#stdin.write(bytes)
-      : Promise.resolve(this.backlog).then(() => writeFile(fd, bytes.subarray(written)));
+      : Promise.resolve(this.backlog).then(() => writeFile(fd, bytes.subarray(written), undefined, PIPE_BUF));
     const backlog: Promise<void> = this.backlog = sending.catch(ignore).then(() => {
       if (this.backlog === backlog) this.backlog = null;
     });

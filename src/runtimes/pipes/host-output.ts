@@ -1,7 +1,7 @@
 import { codeOf } from "../../core/fault.ts";
 import { closeQuietly, fs, orNull, withoutStack } from "../system/builtins.ts";
 import { clock, soon } from "../system/clock.ts";
-import { readText } from "../system/files.ts";
+import { PIPE_BUF, readText } from "../system/files.ts";
 
 /** A reader that keeps up has made room by the next turn. One that does not is polled less and less often. */
 const PROMPT_RETRIES = 64;
@@ -24,18 +24,19 @@ const sockets: Record<number, Stream> = {};
 export function writeToHost(
   own: number,
   bytes: Uint8Array,
-  hasProc: boolean,
+  { hasProc, countsPartialWrites }: { hasProc: boolean; countsPartialWrites: boolean },
   signal?: AbortSignal,
 ): Promise<void> | null {
   const stats = process.platform === "win32" ? null : orNull(() => fs.fstatSync(own));
-  if (!stats || stats.isFile()) return null;
-  // Opened again, a pipe or terminal is non-blocking for us alone. A socket cannot be opened again.
-  const { O_WRONLY, O_NONBLOCK, O_NOCTTY } = fs.constants;
-  const fd = hasProc && !stats.isSocket()
-    ? orNull(() => fs.openSync(`/proc/self/fd/${own}`, O_WRONLY | O_NONBLOCK | O_NOCTTY))
-    : null;
-  if (fd !== null) return writeAll(bytes, (at) => fs.writeSync(fd, bytes, at), signal).finally(() => closeQuietly(fd));
+  if (!stats || stats.isFile() || (!countsPartialWrites && !stats.isFIFO())) return null;
+  const piece = countsPartialWrites ? Infinity : PIPE_BUF;
+  const fd = hasProc ? reopen(own) : null;
+  if (fd !== null) {
+    const writePiece = (at: number): number => fs.writeSync(fd, bytes, at, Math.min(bytes.length - at, piece));
+    return writeAll(bytes, writePiece, signal).finally(() => closeQuietly(fd));
+  }
 
+  if (!countsPartialWrites) return null;
   const isBlocking = (): boolean => !hasProc || !(flagsOf(own) & O_NONBLOCK);
   const wasBlocking = isBlocking();
   const handle = handleOf(own, stats.isSocket());
@@ -53,11 +54,22 @@ export function writeToHost(
   }, signal);
 }
 
+/** Opened again, a pipe or terminal is non-blocking for us alone. A socket cannot be, and a device may not be the same. */
+function reopen(own: number): number | null {
+  const { O_WRONLY, O_NONBLOCK, O_NOCTTY } = fs.constants;
+  const path = `/proc/self/fd/${own}`;
+  return orNull(() =>
+    fs.fstatSync(own).isFIFO() || /^\/dev\/(pts\/\d|tty\w)/.test(fs.readlinkSync(path))
+      ? fs.openSync(path, O_WRONLY | O_NONBLOCK | O_NOCTTY)
+      : null
+  );
+}
+
 /** No runtime has a public call for the mode. Getting the handle may change it. */
 function handleOf(own: number, isSocket: boolean): StreamHandle | undefined {
   const handle = (process[own === 1 ? "stdout" : "stderr"] as Stream)._handle;
   if (handle || !isSocket) return handle;
-  // Deno's streams have none, and nor have a worker's.
+  // A worker's streams have none.
   const { Socket } = process.getBuiltinModule("node:net");
   return (sockets[own] ??= orNull(() => new Socket({ fd: own, readable: false }).unref() as Stream) ?? {})._handle;
 }
@@ -65,9 +77,8 @@ function handleOf(own: number, isSocket: boolean): StreamHandle | undefined {
 async function writeAll(bytes: Uint8Array, writeFrom: (at: number) => number, signal?: AbortSignal): Promise<void> {
   for (let at = 0, retries = 0; !signal?.aborted; retries++) {
     try {
-      at += withoutStack(() => writeFrom(at));
-      if (at >= bytes.length) return;
-      retries = 0;
+      for (; at < bytes.length; retries = 0) at += withoutStack(() => writeFrom(at));
+      return;
     } catch (error) {
       if (codeOf(error) !== "EAGAIN") throw error;
     }

@@ -54,11 +54,26 @@ export async function openFile(path: string, mode: "read" | "write" | "append"):
   }
 }
 
-/** Writes all of the bytes. */
-export async function writeFile(fd: number, bytes: Uint8Array, signal?: AbortSignal): Promise<void> {
+/** A write of this much to a pipe goes through whole or not at all. */
+export const PIPE_BUF = process.platform === "linux" ? 4096 : 512;
+
+/** Writes all of the bytes, at most `piece` of them at a time. */
+export async function writeFile(
+  fd: number,
+  bytes: Uint8Array,
+  signal?: AbortSignal,
+  piece: number = Infinity,
+): Promise<void> {
   for (let at = 0; at < bytes.length && !signal?.aborted;) {
     at += await new Promise<number>((resolve, reject) => {
-      fs.write(fd, bytes, at, bytes.length - at, null, (error, count) => error ? reject(error) : resolve(count));
+      fs.write(
+        fd,
+        bytes,
+        at,
+        Math.min(bytes.length - at, piece),
+        null,
+        (error, count) => error ? reject(error) : resolve(count),
+      );
     }).catch(retryIfBusy);
   }
 }

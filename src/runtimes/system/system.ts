@@ -44,9 +44,11 @@ export function createHost(
     listDirectory: (path) => look(path, () => fs.readdirSync(path)),
     readText: (path, maxBytes) => look(path, () => readText(path, maxBytes)),
     openFile,
-    writeFile: (fd, bytes, signal) =>
-      (fd <= 2 && writeToHost(fd, bytes, system.hasProc(), signal)) ||
-      (runtime.writeFile ?? writeFile)(fd, bytes, signal),
+    writeFile(fd: number, bytes: Uint8Array, signal?: AbortSignal): Promise<void> {
+      const abilities = { hasProc: system.hasProc(), countsPartialWrites: !runtime.losesPartialWrites };
+      return (fd <= 2 && writeToHost(fd, bytes, abilities, signal)) ||
+        (runtime.writeFile ?? writeFile)(fd, bytes, signal);
+    },
     closeFile: closeQuietly,
     kill,
     signalNumber,

@@ -106,3 +106,12 @@ test("a host that closes its runner waits for a slow leftover of a blocking call
   host.child.stdin.end();
   assertHas(await host.done, { code: 0, stdout: "true\n" });
 });
+
+test("closing reaches a daemon that has dropped its environment", async () => {
+  const [sleeper, runner] = [nap(), createRunner({ check: false })];
+  const running = runner.run(sh(`setsid -f env -i /bin/${sleeper}; ${sleeper}`));
+  await sleeper.started(2);
+  await runner.close();
+  sleeper.assertGone();
+  assertHas(await running, { status: "stopped", containment: "tree" });
+});

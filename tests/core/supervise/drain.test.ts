@@ -93,3 +93,12 @@ test("text does not fail for a leftover that is silent, or that writes elsewhere
   assert.equal(await text(sh(`(${CHATTY[2]} wait) >&2 & echo hi`), { drainTimeout: 200 }), "hi");
   sleeper.assertGone();
 });
+
+test("text also fails for a cut beside a spared job, and for one by a closing runner", async () => {
+  const [sleeper, runner] = [nap(), createRunner()];
+  const beside = await failure(text(sh(`nohup ${sleeper} >/dev/null 2>&1 & ${CHATTY[2]}`), { drainTimeout }));
+  sleeper.dismiss();
+  assert.equal(beside.result.fault.code, "output-cut");
+  const onStdout = (line) => void (line === "50" && runner.close());
+  assert.equal((await failure(runner.text(CHATTY, { drainTimeout: "1h", onStdout }))).result.status, "stopped");
+});

@@ -32,7 +32,7 @@ export async function pipeline(context: Context, stages: unknown, options: unkno
       queue: null,
       live,
       settings: stageSettings,
-      plan: makePlan(command, stageSettings, "run", host.system),
+      plan: makePlan(command, stageSettings, index < stages.length - 1 ? "inner-stage" : "run", host.system),
     };
   });
 
