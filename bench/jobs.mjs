@@ -129,7 +129,7 @@ export const JOBS = {
     const { start, waitUntilHealthy } = await subject();
     const script =
       "import http.server as h, time; time.sleep(0.3); s = h.HTTPServer(('127.0.0.1', 0), h.BaseHTTPRequestHandler); " +
-      "print('http://localhost:%d/' % s.server_port, flush=True); s.timeout = 20; s.handle_request()";
+      "print('http://localhost:%d/' % s.server_port, flush=True); s.timeout = 10; s.handle_request(); time.sleep(10)";
     const server = await start(["python3", "-c", script]);
     const healthy = waitUntilHealthy(server, { accept: [501] });
     await server.waitForOutput("localhost");

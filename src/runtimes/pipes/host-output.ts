@@ -37,7 +37,7 @@ export function writeToHost(
   }
 
   if (!countsPartialWrites) return null;
-  const isBlocking = (): boolean => !hasProc || !(flagsOf(own) & O_NONBLOCK);
+  const isBlocking = (): boolean => !hasProc || !(flagsOf(own) & fs.constants.O_NONBLOCK);
   const wasBlocking = isBlocking();
   const handle = handleOf(own, stats.isSocket());
   if (!handle?.setBlocking) return null;
