@@ -1,12 +1,13 @@
 import type { ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
-import type { ByteSource, Environment, Exit, SpawnedProcess, SpawnRequest } from "../../core/backend.ts";
+import type { ByteSource, Environment, Exit, SpawnBackend, SpawnedProcess, SpawnRequest } from "../../core/backend.ts";
 import type { Helper } from "../../containment/os.ts";
 import { codeOf } from "../../core/fault.ts";
+import { MARKER } from "../../core/plan/environment.ts";
 import { defer, ignore } from "../../core/promises.ts";
 import { withLauncher } from "../launcher/launcher.ts";
 import { closeQuietly, fs, hasOwnProc } from "../system/builtins.ts";
-import { withSpawnHelper } from "./large-host.ts";
+import { isLargeHost, withSpawnHelper } from "./large-host.ts";
 import { readBuffer } from "../pipes/late-reader.ts";
 import { sinkOf, sourceOf } from "../pipes/node-streams.ts";
 import { PipeSupply } from "../pipes/pipe-supply.ts";
@@ -14,7 +15,13 @@ import { withRealPipes } from "../pipes/real-pipes.ts";
 import { type Runtime, type Spawn, stdioOf } from "../runtime.ts";
 
 export function nodeRuntime(isOwnWorker: boolean): Runtime {
-  const withPipes = withRealPipes(withSpawnHelper(spawnNative), new PipeSupply(spawnNative), readFrom);
+  // A large host must not fork for the shell that makes pipes either. The helper takes only marked sessions.
+  const spawnPipeShell: Spawn = (request) =>
+    isLargeHost() && mayUseDescriptors()
+      ? withPipes.spawn({ ...request, detached: true, env: { [MARKER]: "" } })
+      : spawnNative(request);
+  const supply = new PipeSupply(spawnNative, spawnPipeShell);
+  const withPipes: SpawnBackend = withRealPipes(withSpawnHelper(spawnNative), supply, readFrom);
   // When a user's worker thread ends, Node closes every descriptor that `fs` opened there and did not close. Ours are
   // closed by sockets, so that number could be another file's by then. Such threads get Node's own pipes.
   const mayUseDescriptors = (): boolean => {

@@ -76,7 +76,7 @@ export function withSpawnHelper(spawnDirectly: Spawn): Spawn {
 }
 
 /** Asking needs /proc and a spare descriptor, and must not fail a spawn that has succeeded. */
-function isLargeHost(): boolean {
+export function isLargeHost(): boolean {
   return (orNull(() => process.memoryUsage.rss()) ?? 0) > LARGE_HOST_BYTES;
 }
 

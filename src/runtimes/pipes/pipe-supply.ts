@@ -22,14 +22,17 @@ const SCRIPT = `while exec ${DESCRIPTORS.map((fd) => `${fd}<<E`).join(" ")}\n${"
  */
 export class PipeSupply {
   readonly #spawn: Spawn;
+  readonly #spawnOnSpares: Spawn;
   readonly #spare: number[] = [];
   readonly #waiting: { readonly count: number; readonly slots: Deferred<number[] | null> }[] = [];
   #isRefilling = false;
   #failuresInARow = 0;
   #batch = DESCRIPTORS.length;
 
-  constructor(spawn: Spawn) {
+  /** `spawnOnSpares` starts the shell while there are slots to spare, and may take two of them for its streams. */
+  constructor(spawn: Spawn, spawnOnSpares: Spawn = spawn) {
     this.#spawn = spawn;
+    this.#spawnOnSpares = spawnOnSpares;
   }
 
   /** That many slots, for the caller to close, or `null` when there are none to be had. */
@@ -77,7 +80,8 @@ export class PipeSupply {
   }
 
   async #make(made: number[]): Promise<void> {
-    const shell = await this.#spawn({ ...toolRequest(["/bin/sh", "-c", SCRIPT], "pipe"), detached: false });
+    const spawn = this.#spare.length >= LOW_WATER / 2 ? this.#spawnOnSpares : this.#spawn;
+    const shell = await spawn({ ...toolRequest(["/bin/sh", "-c", SCRIPT], "pipe"), detached: false });
     const output = shell.stdout && toSource(shell.stdout, soon);
     const done = defer();
     const onRound = (): void => {

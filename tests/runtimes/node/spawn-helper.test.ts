@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { folder, newPath, read } from "../../support/files.ts";
-import { hostProgram, launch, RUNTIME, said } from "../../support/hosts.ts";
+import { hostProgram, inHost, launch, RUNTIME, said } from "../../support/hosts.ts";
 import { childrenOf, isAlive, nap, statOf, until } from "../../support/processes.ts";
 
 const onNode = { skip: RUNTIME !== "node" };
@@ -133,4 +133,25 @@ test("a signal that goes to every process of a service reaches the host once", o
   await until(() => childrenOf(helper, "read _").some((pid) => pid !== canary));
   process.kill(helper, "SIGHUP");
   assert.match((await host.done).stdout, /\["SIGHUP",1\]/);
+});
+
+test("a large host goes on getting real pipes without forking for them", onNode, async () => {
+  const [forks, outputs] = await inHost(
+    `
+    globalThis.ballast = new Uint8Array(2 ** 28).fill(1);
+    const outputs = new Set();
+    const runs = async (count) => {
+      while (count-- > 0) outputs.add(await rl.text(sh("echo real >/dev/stdout")));
+    };
+    await runs(100);
+    const childProcess = process.getBuiltinModule("node:child_process");
+    const { spawn } = childProcess;
+    let forks = 0;
+    childProcess.spawn = (...args) => (forks++, spawn(...args));
+    await runs(150);
+    say([forks, [...outputs]]);`,
+    mode("always"),
+  );
+  // A refill that is overtaken by the runs may fork once.
+  assert.deepEqual([forks <= 1, outputs], [true, ["real"]]);
 });
