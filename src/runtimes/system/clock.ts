@@ -7,7 +7,7 @@ interface Faked {
 
 /** Supervision runs on real time, so the timers are taken at import, and from behind any fakes that are there by then. */
 function real<Original>(current: Original, name: string): Original {
-  const { clock } = current as Faked;
+  const { clock } = setTimeout as Faked;
   const original = clock === true ? Reflect.get(process.getBuiltinModule("node:timers"), name) : clock?.[`_${name}`];
   return original ?? current;
 }
@@ -15,8 +15,20 @@ function real<Original>(current: Original, name: string): Original {
 const startTimer = real(setTimeout, "setTimeout");
 const stopTimer = real(clearTimeout, "clearTimeout");
 const startImmediate = real(setImmediate, "setImmediate");
-// On Node, the first use of `performance` loads a dozen modules.
-const hrtime = real(process.hrtime, "hrtime");
+/** On Node, the first use of `performance` loads a dozen modules. On Deno, `hrtime` calls whatever has replaced it. */
+const readTime = process.versions.deno ? readerOf(real(performance, "performance")) : hrtimeReader();
+
+function readerOf(source: { now(): number }): () => number {
+  return source.now.bind(source);
+}
+
+function hrtimeReader(): () => number {
+  const hrtime = real(process.hrtime, "hrtime");
+  return () => {
+    const [seconds, nanoseconds] = hrtime();
+    return seconds * 1e3 + nanoseconds / 1e6;
+  };
+}
 
 /** Bun's fake timers take over every way to read the time. Meanwhile it is known only from the real timers that fire. */
 function isTimeHidden(): boolean {
@@ -32,8 +44,7 @@ function now(): number {
     offset = null;
     return latest;
   }
-  const [seconds, nanoseconds] = hrtime();
-  const reading = seconds * 1e3 + nanoseconds / 1e6;
+  const reading = readTime();
   return latest = reading + (offset ??= latest - reading);
 }
 
