@@ -7,7 +7,7 @@ interface Faked {
 
 /** Supervision runs on real time, so the timers are taken at import, and from behind any fakes that are there by then. */
 function real<Original>(current: Original, name: string): Original {
-  const { clock } = setTimeout as Faked;
+  const { clock } = current as Faked;
   const original = clock === true ? Reflect.get(process.getBuiltinModule("node:timers"), name) : clock?.[`_${name}`];
   return original ?? current;
 }
@@ -15,24 +15,13 @@ function real<Original>(current: Original, name: string): Original {
 const startTimer = real(setTimeout, "setTimeout");
 const stopTimer = real(clearTimeout, "clearTimeout");
 const startImmediate = real(setImmediate, "setImmediate");
-/** On Node, the first use of `performance` loads a dozen modules. On Deno, `hrtime` calls whatever has replaced it. */
-const readTime = process.versions.deno ? readerOf(real(performance, "performance")) : hrtimeReader();
+// On Node, the first use of `performance` loads a dozen modules.
+const hrtime = real(process.hrtime, "hrtime");
 
-function readerOf(source: { now(): number }): () => number {
-  return source.now.bind(source);
-}
-
-function hrtimeReader(): () => number {
-  const hrtime = real(process.hrtime, "hrtime");
-  return () => {
-    const [seconds, nanoseconds] = hrtime();
-    return seconds * 1e3 + nanoseconds / 1e6;
-  };
-}
-
-/** Bun's fake timers take over every way to read the time. Meanwhile it is known only from the real timers that fire. */
+/** On Bun and Deno, fakes take over the real `hrtime` too. Meanwhile time is known only from the real timers that fire. */
 function isTimeHidden(): boolean {
-  return (setTimeout as Faked).clock === true;
+  const { clock } = setTimeout as Faked;
+  return clock === true || (clock !== undefined && process.versions.deno !== undefined);
 }
 
 let latest = 0;
@@ -44,7 +33,8 @@ function now(): number {
     offset = null;
     return latest;
   }
-  const reading = readTime();
+  const [seconds, nanoseconds] = hrtime();
+  const reading = seconds * 1e3 + nanoseconds / 1e6;
   return latest = reading + (offset ??= latest - reading);
 }
 
