@@ -17,7 +17,7 @@ export function createProcessTrees(os: OperatingSystem): ProcessTrees {
   const recentPids = new RecentPids(os);
   const jobControl = new JobControl(os);
   const guardian = new Guardian(os, jobControl);
-  const modes = new TerminalModes(os);
+  const modes = new TerminalModes(os, guardian);
   const windows = os.platform === "win32";
 
   function prepare(rules: TreeRules, isLocal: boolean): PendingTree {
@@ -45,10 +45,14 @@ export function createProcessTrees(os: OperatingSystem): ProcessTrees {
     const terminal: SharedTerminal | undefined = savedModes && {
       sinceInterrupt: () => jobControl.sinceInterrupt(),
       async leave(restoresModes: boolean): Promise<void> {
-        modes.forget();
+        modes.leave();
         const saved = restoresModes && await savedModes;
         if (saved) await modes.restore(saved);
       },
+    };
+    const cancel = (): void => {
+      guard.release();
+      void terminal?.leave(false);
     };
     return {
       ready: savedModes,
@@ -62,10 +66,10 @@ export function createProcessTrees(os: OperatingSystem): ProcessTrees {
           return new PosixTree({ child, rules, guard, terminal, forksBefore }, { os, poller, recentPids });
         }
         // No child can have such a pid, whatever its backend says.
-        guard.release();
+        cancel();
         return new LoneChild(child, poller);
       },
-      cancel: guard.release,
+      cancel,
     };
   }
 

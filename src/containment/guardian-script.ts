@@ -5,7 +5,7 @@
  *
  * Its arguments are the host's pid, the start of every mark, and the host's own output pipes. A line of input is
  * `<slot> <end of the mark> <killDelay in centiseconds> <reach> <pid> </names/to/spare/>`, or a slot alone for a run
- * that is over. The letters of `reach` are: g, the pid's group; p, the pid itself; i, interactive; t, the whole tree.
+ * that is over, or `modes <terminal> <its modes>`. The letters of `reach` are: g, the pid's group; p, the pid itself; i, interactive; t, the whole tree.
  *
  * The machine may be out of processes or have no writable folder. So the script has no here-document, which some shells
  * make a file, and it can do all of a stop with built-ins. Comments are taken out, to keep `ps` short.
@@ -42,7 +42,7 @@ if [ /proc/self -ef /proc/$$ ]; then
     name=\${text#*\\(}
     name=\${name%\\)*}
     set -- \${text##*\\) }
-    state=$1 parent=$2 group=$3 session=$4 start=\${20} ignored=\${31}
+    state=$1 parent=$2 group=$3 session=$4 foreground=$6 start=\${20} ignored=\${31}
     [ $# -gt 30 ] && { [ $state != Z ] || [ \${18} -gt 1 ]; }
   }
   read_clock() { read -r now line </proc/uptime; now=\${now%.*}\${now#*.}; }
@@ -220,8 +220,14 @@ freeze_groups() {
   done
 }
 
+# A child in raw mode may not live to undo it. If a shell has taken the foreground, the modes are that shell's to mend.
+restore_modes() {
+  [ -n "$is_interactive" ] && [ -n "$modes" ] && [ -n "$can_fork" ] && read_stat $host_session || return
+  [ $foreground != $host_group ] || stty $modes <$terminal
+}
+
 stop_runs() {
-  [ -n "$has_asked" ] || find_children
+  [ -n "$has_asked" ] || { find_children; restore_modes; }
   # Only by now is it certain that word of a Ctrl-C has come.
   [ -z "$is_interactive" ] || [ -z "$can_fork" ] || sleep 0.02
   # One empty scan proves little, since a process may fork and exit during it.
@@ -256,11 +262,13 @@ list_runs() {
 trap 'was_trapped=1; (pause_runs; exit)' USR1
 trap 'was_trapped=1; read_clock; interrupted_at=$now' USR2
 while was_trapped=; read -r slot mark delay reach leader spare || [ -n "$was_trapped" ]; do
-  [ -n "$slot" ] || continue
+  case $slot in '') continue;; modes) terminal=$mark modes=$delay; continue;; esac
   eval "run_$slot=\\"\\$mark \\$delay \\$reach \\$leader\\" spare_$slot=\\$spare"
   [ $slot -le $last_slot ] || last_slot=$slot
   # No sooner, since reading a file replaces stdin for a moment, and the host may still be opening that through /proc.
-  [ -n "$host_start" ] || { host_start=0 host_group=0; read_stat $host && host_start=$start host_group=$group; }
+  [ -z "$host_start" ] || continue
+  host_start=0 host_group=0
+  read_stat $host && host_start=$start host_group=$group host_session=$session
 done
 trap '' USR1
 list_runs

@@ -1,9 +1,8 @@
-import { Buffer } from "node:buffer";
 import type { TreeRules } from "../core/containment.ts";
 import { guardianScript } from "./guardian-script.ts";
 import type { JobControl } from "./job-control.ts";
 import { type Helper, type OperatingSystem, SYSTEM_PATH } from "./os.ts";
-import { LONGEST_NAME } from "./process-table.ts";
+import { spellingsOf } from "./spared.ts";
 
 /** One run's entry in the guardian's list. */
 export interface Guard {
@@ -43,7 +42,7 @@ export class Guardian {
     const slot = this.#freeSlots.pop() ?? this.#lines.size;
     const runMark = `${this.#runs++ % 10 ** 8}`.padStart(8, "0");
     const delay = Math.min(Math.ceil(killDelay / 10), LONGEST_DELAY_CENTISECONDS);
-    const names = spare.flatMap((name) => [name, Buffer.from(name).toString("utf8", 0, LONGEST_NAME)]);
+    const names = spellingsOf(spare);
     let isReleased = false;
     const update: Guard["update"] = (group, pid) => {
       const leader = containment === "process" ? pid : group ?? pid;
@@ -64,6 +63,11 @@ export class Guardian {
       this.#helper?.write(`${slot}\n`);
     };
     return { mark: this.#hostMark + runMark, update, release };
+  }
+
+  /** Gives the modes to put back on that terminal, should the host die during an interactive run. */
+  keepModes(terminal: string, modes: string): void {
+    this.#helper?.write(`modes ${terminal} ${modes}\n`);
   }
 
   #start(): void {

@@ -27,4 +27,9 @@ export interface OperatingSystem extends System {
   startHelper(argv: readonly string[], env: Environment, detached: boolean): Helper | null;
   /** What a system tool printed, or `null` when it failed or took too long. */
   runTool(argv: readonly string[], keepsTerminal?: boolean): Promise<string | null>;
+  /**
+   * Has a tool run as the host exits, until the returned function is called. Only a runtime that does not itself put
+   * the terminal's modes back at its exit has it.
+   */
+  readonly runAtExit?: ((argvOf: () => readonly string[] | null) => () => void) | undefined;
 }

@@ -4,6 +4,8 @@ import { type OperatingSystem, SYSTEM_PATH } from "./os.ts";
 /** Each `cat` ends by itself with the last writer of its pipe. */
 const DISCARD = `PATH=${SYSTEM_PATH}:$PATH; for pipe; do { cat <&3 >/dev/null 2>&1 & } 3<"$pipe"; done; :`;
 const EPOLLOUT = 4;
+/** O_WRONLY or O_RDWR. */
+const FOR_WRITING = 3;
 
 /** Starts a `cat` on each of the host's pipes that these processes write to, so that the host can close its end. */
 export async function handOverPipes(writers: readonly number[], os: OperatingSystem): Promise<void> {
@@ -13,7 +15,7 @@ export async function handOverPipes(writers: readonly number[], os: OperatingSys
   const ours = descriptorsOf("self", os).filter((fd) => {
     const pipe = fileAt("self", fd, os);
     // The host also holds the writing end of a pipe between stages, which has a reader.
-    return pipe?.startsWith("pipe:") && written.has(pipe) && isForReading(fd, os) && written.delete(pipe);
+    return pipe?.startsWith("pipe:") && written.has(pipe) && !(flagsOf(fd, os) & FOR_WRITING) && written.delete(pipe);
   });
   if (ours.length === 0) return;
   await os.runTool(["/bin/sh", "-c", DISCARD, "sh", ...ours.map((fd) => `/proc/${os.pid}/fd/${fd}`)]);
@@ -53,8 +55,9 @@ function waitsToWrite(pid: number, os: OperatingSystem): boolean {
   return (os.listDirectory(`/proc/${pid}/task`) ?? []).some(sleepsInWrite) || descriptorsOf(pid, os).some(pollsStdout);
 }
 
-function isForReading(fd: string, os: OperatingSystem): boolean {
-  return /^flags:\s*\d*0$/m.test(os.readText(`/proc/self/fdinfo/${fd}`, 256) ?? "");
+/** The flags that one of the host's descriptors is open with. */
+export function flagsOf(fd: number | string, os: Pick<OperatingSystem, "readText">): number {
+  return parseInt(/^flags:\s*(\d+)/m.exec(os.readText(`/proc/self/fdinfo/${fd}`, 256) ?? "")?.[1] ?? "0", 8);
 }
 
 export function descriptorsOf(pid: number | "self", os: OperatingSystem): string[] {

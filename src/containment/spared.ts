@@ -24,9 +24,12 @@ export function nameOf(entry: ProcessEntry, details: ProcessDetails): string {
 /** Whether `spare` names it. The guardian's `is_spared` has the same rule. */
 export function isNamed(entry: ProcessEntry, details: ProcessDetails, spare: readonly string[]): boolean {
   const words = [entry.name, entry.name.split(/[ :]/)[0], details.programOf(entry)];
-  return spare.some((name) =>
-    words.includes(name) || words.includes(Buffer.from(name).toString("utf8", 0, LONGEST_NAME))
-  );
+  return spellingsOf(spare).some((name) => words.includes(name));
+}
+
+/** Each name whole, and as the kernel would cut it. */
+export function spellingsOf(spare: readonly string[]): string[] {
+  return spare.flatMap((name) => [name, Buffer.from(name).toString("utf8", 0, LONGEST_NAME)]);
 }
 
 /** Tells the leftovers that a command plainly meant to leave from those that it forgot. */

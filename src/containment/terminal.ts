@@ -10,10 +10,7 @@ export function hasTerminal(os: OperatingSystem): boolean {
 }
 
 export async function jobState(os: OperatingSystem): Promise<JobState> {
-  if (os.hasProc()) {
-    const terminal = readTerminal(os);
-    return !terminal ? "no-terminal" : terminal.foregroundGroup === terminal.hostGroup ? "foreground" : "background";
-  }
+  if (os.hasProc()) return !hasTerminal(os) ? "no-terminal" : isInForeground(os) ? "foreground" : "background";
   const row = os.platform === "win32"
     ? null
     : await os.runTool(["/bin/ps", "-o", "stat=", "-o", "tty=", "-p", `${os.pid}`]);
@@ -28,24 +25,38 @@ const STTY = `PATH=${SYSTEM_PATH}; trap '' TTOU; exec stty "$1" </dev/tty`;
 const TAKE_FOREGROUND = `PATH=${SYSTEM_PATH}; trap '' TTOU; exec perl -MPOSIX -e 'tcsetpgrp(0, getpgrp)' </dev/tty`;
 const ICANON = 2;
 
+/** The part of the guardian that is told of the modes. */
+interface ModesKeeper {
+  keepModes(terminal: string, modes: string): void;
+}
+
 /** Saves the modes of the host's terminal before an interactive run, for a child that gets no chance to restore them. */
 export class TerminalModes {
   readonly #os: OperatingSystem;
+  readonly #guardian: ModesKeeper;
   #last: { readonly modes: Promise<string | null>; readonly at: number } | null = null;
+  #runs = 0;
+  #cancelAtExit: (() => void) | undefined;
 
-  constructor(os: OperatingSystem) {
+  constructor(os: OperatingSystem, guardian: ModesKeeper) {
     this.#os = os;
+    this.#guardian = guardian;
   }
 
-  save(): Promise<string | null> {
+  /** `leave` must follow. */
+  async save(): Promise<string | null> {
     const at = this.#os.clock.now();
     if (!this.#last || at - this.#last.at > SAME_START_MS) this.#last = { modes: this.#stty("-g"), at };
-    return this.#last.modes;
+    const isFirst = this.#runs++ === 0;
+    const modes = (await this.#last.modes)?.trim() ?? null;
+    if (isFirst && modes) this.#restoreIfHostDies(modes);
+    return modes;
   }
 
   /** A run has ended, and may have changed the modes for good, as `stty` does. */
-  forget(): void {
+  leave(): void {
     this.#last = null;
+    if (--this.#runs === 0) this.#cancelAtExit?.();
   }
 
   async restore(modes: string): Promise<void> {
@@ -56,12 +67,32 @@ export class TerminalModes {
     if (isAbandoned) await os.runTool(["/bin/sh", "-c", TAKE_FOREGROUND], true);
     // In the background, the modes are another job's.
     if (!isAbandoned && await jobState(os) !== "foreground") return;
-    if (!mayBePagers(modes, os)) await this.#stty(modes.trim());
+    if (!mayBePagers(modes, os)) await this.#stty(modes);
+  }
+
+  /** A shell with job control takes over the modes that an exit leaves, so for that the guardian would come too late. */
+  #restoreIfHostDies(modes: string): void {
+    const os = this.#os;
+    const files = os.hasProc() ? [0, 1, 2].map((fd) => fileAt("self", fd, os) ?? "") : [];
+    const terminal = files.find((file) => /^\/dev\/(pts\/\d+|tty\w+)$/.test(file));
+    // With a pipe for the host's output, the modes may be a pager's by then.
+    if (!terminal || files[1]?.startsWith("pipe:")) return;
+    this.#guardian.keepModes(terminal, modes);
+    this.#cancelAtExit = os.runAtExit?.(() => isInForeground(os) ? sttyCommand(modes) : null);
   }
 
   #stty(argument: string): Promise<string | null> {
-    return this.#os.runTool(["/bin/sh", "-c", STTY, "sh", argument], true);
+    return this.#os.runTool(sttyCommand(argument), true);
   }
+}
+
+function sttyCommand(argument: string): string[] {
+  return ["/bin/sh", "-c", STTY, "sh", argument];
+}
+
+function isInForeground(os: OperatingSystem): boolean {
+  const terminal = readTerminal(os);
+  return terminal !== null && terminal.foregroundGroup === terminal.hostGroup;
 }
 
 /** In `host | less`, the pager sets modes of its own: now, or at the time that ours were saved. */

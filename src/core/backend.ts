@@ -1,8 +1,18 @@
 /** Environment variables by name. */
 export type Environment = Readonly<Record<string, string>>;
 
-/** The name of a signal, such as `"SIGTERM"`. */
-export type Signal = `SIG${string}`;
+/** The name of a signal, such as `"SIGTERM"`. A real-time signal has a number for a name. */
+export type Signal = `SIG${
+  | ("ABRT" | "ALRM" | "BREAK" | "BUS" | "CHLD" | "CONT" | "EMT" | "FPE" | "HUP" | "ILL" | "INFO" | "INT" | "IO")
+  | ("IOT" | "KILL" | "LOST" | "PIPE" | "POLL" | "PROF" | "PWR" | "QUIT" | "SEGV" | "STKFLT" | "STOP" | "SYS" | "TERM")
+  | ("THR" | "TRAP" | "TSTP" | "TTIN" | "TTOU" | "UNUSED" | "URG" | "USR1" | "USR2" | "VTALRM" | "WINCH" | "XCPU")
+  | ("XFSZ" | number)}`;
+
+/** Bytes that `Response` and `Blob` take. It is `Uint8Array<ArrayBuffer>`, in a form that every TypeScript reads. */
+export type Bytes = ReturnType<Uint8Array["slice"]>;
+
+/** An option that holds only if a backend declares it. */
+export type Capability = "argv0" | "uid" | "gid";
 
 /** One of a child's two output streams. */
 export type StreamName = "stdout" | "stderr";
@@ -16,6 +26,12 @@ export interface SpawnRequest {
   readonly file: string;
   /** The arguments after the executable. */
   readonly args: readonly string[];
+  /** The name that the program is told it has, if not `file`. */
+  readonly argv0?: string | undefined;
+  /** The user to run it as. */
+  readonly uid?: number | undefined;
+  /** The group to run it as. */
+  readonly gid?: number | undefined;
   /** The absolute working directory. */
   readonly cwd: string;
   /** The child's whole environment, unless `extendEnv` is set. */
@@ -30,6 +46,8 @@ export interface SpawnRequest {
   readonly stdout: Stdio;
   /** `"stdout"` asks to share stdout's pipe. A backend that cannot do so gives a `stderr` of its own. */
   readonly stderr: Stdio | "stdout";
+  /** Further descriptors of the host's, which the child is to have under the same numbers. */
+  readonly descriptors?: readonly number[] | undefined;
   /** Start the child in a session of its own. */
   readonly detached: boolean;
   /** A number for the child to carry where no descendant can lose it. A backend that does so sets `isMarked`. */
@@ -97,6 +115,8 @@ export interface SpawnBackend {
    * @default false
    */
   readonly local?: boolean;
+  /** The optional parts of a request that it honours. A run that needs another is refused. */
+  readonly capabilities?: readonly Capability[];
   /**
    * Starts one process, or throws an error whose `code` is the system's (`ENOENT`, `EACCES`).
    * The code `ELOST` says that the process may have started all the same.

@@ -1,4 +1,4 @@
-import type { Environment, SpawnBackend, SpawnRequest } from "../core/backend.ts";
+import type { Capability, Environment, SpawnBackend, SpawnRequest } from "../core/backend.ts";
 import type { Helper, OperatingSystem } from "../containment/os.ts";
 
 /** `"user"` is the right to know who the host runs as. */
@@ -17,14 +17,29 @@ export interface Runtime {
   environment?(): Record<string, string> | null;
   variable?(name: string): string | undefined | null;
   stdinIsTerminal?(): boolean;
+  readonly runAtExit?: OperatingSystem["runAtExit"];
   /** A `node:fs` write that would block throws, and does not say how much of it went through. */
   readonly losesPartialWrites?: boolean;
   writeFile?(fd: number, bytes: Uint8Array, signal?: AbortSignal): Promise<void>;
 }
 
-/** A request's three streams, as Node and Bun both take them. */
-export function stdioOf({ stdin, stdout, stderr }: SpawnRequest): (number | "ignore" | "inherit" | "pipe")[] {
-  return [stdin, stdout, stderr].map((each) => typeof each === "object" ? each.fd : each === "stdout" ? "pipe" : each);
+/** What the backends of all three runtimes honour. Windows has no user or group ids. */
+export const CAPABILITIES: readonly Capability[] = process.platform === "win32" ? ["argv0"] : ["argv0", "uid", "gid"];
+
+/** A request's descriptors, as Node and Bun both take them. */
+export function stdioOf(request: SpawnRequest): (number | "ignore" | "inherit" | "pipe")[] {
+  const stdio = [request.stdin, request.stdout, request.stderr]
+    .map((each) => typeof each === "object" ? each.fd : each === "stdout" ? "pipe" : each);
+  for (const fd of request.descriptors ?? []) {
+    while (stdio.length < fd) stdio.push("ignore");
+    stdio[fd] = fd;
+  }
+  return stdio;
+}
+
+/** Verbatim arguments mean the program's own name too. */
+export function argv0Of({ file, argv0 = file, verbatimArguments }: SpawnRequest): string {
+  return verbatimArguments ? `"${argv0}"` : argv0;
 }
 
 /** The request for a short-lived tool of our own, whose stdout is read. */

@@ -257,3 +257,24 @@ test("a pager behind the host keeps its own modes, and they do not come back aft
   late.child.stdin.write("q");
   assert.equal((await late.done).code, 0);
 });
+
+for (
+  const [ending, code] of [["exits", "process.exit()"], ["crashes", "throw 0"], [
+    "is killed",
+    "process.kill(process.pid, 9)",
+  ]]
+) {
+  test(`a host that ${ending} while its child is in raw mode leaves the terminal sane, in a script and at a prompt`, async () => {
+    const sleeper = nap();
+    const host = shellQuote(hostProgram(`
+      const child = await rl.start(sh("stty raw; echo raw; exec ${sleeper}"), { stdin: "inherit" });
+      await child.waitForOutput("raw");
+      ${code}`));
+    const isSane = `for i in $(seq 500); do stty -a | grep -q ' icanon' && echo "sane $?" && break; sleep 0.02; done`;
+    assert.match((await onTerminal(sh(`${host}; ${isSane}`)).done).stdout, /sane 0/);
+    await using terminal = await shell();
+    terminal.type(`${host}; ${isSane}\n`);
+    await terminal.sees(/sane 0/);
+    await sleeper.gone();
+  });
+}

@@ -212,7 +212,7 @@ export function checkEncoding(value: unknown, name: string): string {
 }
 
 export function checkSignalName(value: unknown, name: string): Signal {
-  return `SIG${checkText(value, name).trim().toUpperCase().replace(/^SIG/, "")}`;
+  return `SIG${checkText(value, name).trim().toUpperCase().replace(/^SIG/, "")}` as Signal;
 }
 
 export function checkSecrets(value: unknown, name: string): string[] {

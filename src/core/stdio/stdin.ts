@@ -7,8 +7,8 @@ import { defer, type Deferred, ignore, optional } from "../promises.ts";
 import type { System } from "../system.ts";
 import { CHUNKS_PER_TURN } from "./sources.ts";
 
-/** What an empty pipe takes. */
-const SLICE_BYTES = 64 * 1024;
+/** The most that a sink is given at once. It is what an empty pipe takes. */
+export const LONGEST_WRITE = 64 * 1024;
 
 /** What stdin needs from the run that it belongs to. */
 export interface StdinOwner {
@@ -100,8 +100,8 @@ export class Stdin {
 
   /** The end of each slice shows that the child reads. */
   async #sendInSlices(chunk: Uint8Array, endFirstWrite: () => void): Promise<void> {
-    for (let at = 0, endWrite = endFirstWrite; at === 0 || at < chunk.length; at += SLICE_BYTES) {
-      await this.#send(chunk.subarray(at, at + SLICE_BYTES));
+    for (let at = 0, endWrite = endFirstWrite; at === 0 || at < chunk.length; at += LONGEST_WRITE) {
+      await this.#send(chunk.subarray(at, at + LONGEST_WRITE));
       endWrite();
       endWrite = this.#owner.beginWrite();
     }

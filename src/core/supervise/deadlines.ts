@@ -22,7 +22,8 @@ export function aborted(cause: unknown): Interruption {
 export class Deadlines {
   /** The first reason to stop. */
   reason: Interruption | null = null;
-  readonly stalls: HostStalls;
+  /** Present if there is a timeout that a stall could count against. */
+  readonly stalls: HostStalls | undefined;
   readonly #plan: Plan;
   readonly #host: Host;
   readonly #runs: Set<Interruptible> = new Set();
@@ -35,7 +36,7 @@ export class Deadlines {
   constructor(plan: Plan, signals: readonly AbortSignal[] | undefined, host: Host) {
     this.#plan = plan;
     this.#host = host;
-    this.stalls = new HostStalls(host.clock);
+    this.stalls = Math.min(plan.timeout, plan.idleTimeout) === Infinity ? undefined : new HostStalls(host.clock);
     for (const signal of signals ?? []) {
       if (signal.aborted) this.reason ??= aborted(signal.reason);
       else this.#cleanups.push(onAbort(signal, (cause) => this.interrupt(aborted(cause))));
@@ -63,7 +64,7 @@ export class Deadlines {
     if (timeout !== Infinity) {
       const timer = new Timer(this.#host.clock, timeout, () => {
         this.interrupt({ status: "timeout", message: `Command timed out after ${formatDuration(timeout)}` });
-      }, this.stalls.watch);
+      }, this.stalls?.watch);
       this.#cleanups.push(() => timer.cancel());
     }
     if (idleTimeout === Infinity) return;
@@ -71,7 +72,7 @@ export class Deadlines {
       if (this.#idlePauses > 0) return;
       const message = `Command wrote nothing for ${formatDuration(idleTimeout)}, its idleTimeout`;
       this.interrupt({ status: "timeout", code: "idle-timeout", message });
-    }, this.stalls.watch);
+    }, this.stalls?.watch);
   }
 
   interrupt(reason: Interruption): void {
@@ -80,7 +81,7 @@ export class Deadlines {
   }
 
   onOutput(bytes: number): void {
-    this.stalls.onOutput(bytes);
+    this.stalls?.onOutput(bytes);
     this.#idle?.restart();
   }
 

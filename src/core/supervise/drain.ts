@@ -2,7 +2,7 @@ import type { Scope, Tree, Writing } from "../containment.ts";
 import type { Interruption } from "../fault.ts";
 import { formatDuration } from "../plan/units.ts";
 import { awaitLeftovers, listed } from "./leftover-wait.ts";
-import { MOST_LISTED, type Outcome } from "./outcome.ts";
+import { type LeftoverProcess, MOST_LISTED, type Outcome } from "./outcome.ts";
 import type { RunState } from "./phase.ts";
 import { escalate } from "./stop.ts";
 
@@ -73,8 +73,7 @@ async function stopLeftovers(
   const targets = listed(tree.found.filter(({ isSpared }) => !isSpared));
   const termination = await escalate(run, tree, scope);
   await run.streams.emptyPipes();
-  const survivors = new Set(tree.found.map(({ pid }) => pid));
-  const stopped = termination === "none" ? [] : targets.map((each) => ({ ...each, stopped: !survivors.has(each.pid) }));
+  const stopped = termination === "none" ? [] : afterStop(targets, tree);
   return { termination, leftoverProcesses: [...stopped, ...spared].slice(0, MOST_LISTED) };
 }
 
@@ -84,11 +83,12 @@ export function leftoversOf(
   stoppedTree: Tree | undefined,
 ): Pick<Outcome, "leftovers" | "leftoverProcesses"> {
   if (!stoppedTree || leftovers === "none") return { leftovers, leftoverProcesses };
-  const alive = new Set(stoppedTree.found.map(({ pid }) => pid));
-  return {
-    leftovers: "stopped",
-    leftoverProcesses: leftoverProcesses.map((each) => ({ ...each, stopped: !alive.has(each.pid) })),
-  };
+  return { leftovers: "stopped", leftoverProcesses: afterStop(leftoverProcesses, stoppedTree) };
+}
+
+function afterStop(processes: readonly LeftoverProcess[], tree: Tree): LeftoverProcess[] {
+  const survivors = new Set(tree.found.map(({ pid }) => pid));
+  return processes.map((each) => ({ ...each, stopped: !survivors.has(each.pid) }));
 }
 
 function failureOf({ lateCancellation, plan }: RunState, isCut: boolean): Interruption | undefined {

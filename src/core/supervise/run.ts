@@ -5,7 +5,7 @@ import { type Interruption, isCancellation } from "../fault.ts";
 import type { Hooks } from "../output/monitors/monitors.ts";
 import type { Launch } from "../plan/launch.ts";
 import type { Plan } from "../plan/plan.ts";
-import { defer, type Deferred } from "../promises.ts";
+import { defer, type Deferred, ignore } from "../promises.ts";
 import { type Connections, Streams } from "../stdio/streams.ts";
 import type { Host } from "../system.ts";
 import { Timer, within } from "../timer.ts";
@@ -54,8 +54,8 @@ export class Run implements RunState {
       elapsed: () => this.#elapsed(),
       interrupt: (reason) => this.interrupt(reason),
       onOutput: (bytes) => deadlines.onOutput(bytes),
-      onReaderTime: (ms) => deadlines.stalls.onReaderTime(ms),
-      beginWrite: () => deadlines.stalls.beginWrite(),
+      onReaderTime: (ms) => deadlines.stalls?.onReaderTime(ms),
+      beginWrite: () => deadlines.stalls?.beginWrite() ?? ignore,
       pauseIdle: () => deadlines.pauseIdle(),
     });
   }
@@ -164,8 +164,8 @@ export class Run implements RunState {
     if ("status" in launch) this.interrupt(launch);
     if ("status" in launch || this.#interruption) return {};
     this.deadlines.start();
-    const endLaunch = this.deadlines.stalls.beginLaunch();
-    void this.launched.then((child) => endLaunch(child?.ageMs()));
+    const endLaunch = this.deadlines.stalls?.beginLaunch();
+    if (endLaunch) void this.launched.then((child) => endLaunch(child?.ageMs()));
     // Opening a FIFO can wait for ever.
     const unopened = !streams.redirects.isEmpty && await Promise.race([streams.redirects.open(), this.interrupted]);
     if (unopened) this.interrupt(unopened);

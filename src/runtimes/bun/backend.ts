@@ -17,7 +17,7 @@ import { closeQuietly, hasOwnProc } from "../system/builtins.ts";
 import { soon } from "../system/clock.ts";
 import { PipeSupply } from "../pipes/pipe-supply.ts";
 import { withRealPipes } from "../pipes/real-pipes.ts";
-import { type Runtime, stdioOf, toolRequest } from "../runtime.ts";
+import { argv0Of, type Runtime, stdioOf, toolRequest } from "../runtime.ts";
 
 interface FileSink {
   write(chunk: Uint8Array): unknown;
@@ -49,13 +49,12 @@ export function bunRuntime(): Runtime {
 }
 
 function spawnNative(request: SpawnRequest): SpawnedProcess {
-  const { file, args, cwd, env, detached, verbatimArguments } = request;
+  const { file, args, cwd, env, detached, uid, gid, verbatimArguments: windowsVerbatimArguments } = request;
   const stdio = stdioOf(request);
-  const argv0 = verbatimArguments ? `"${file}"` : undefined;
-  const options = { cwd, env, stdio, detached, argv0, windowsHide: true, windowsVerbatimArguments: verbatimArguments };
+  const options = { cwd, env, stdio, detached, uid, gid, windowsHide: true, windowsVerbatimArguments };
   let child: Subprocess;
   try {
-    child = Bun.spawn([file, ...args], options);
+    child = Bun.spawn([file, ...args], { ...options, argv0: argv0Of(request) });
   } catch (error) {
     // The other runtimes, like any shell, take a file with no shebang for a shell script.
     if (codeOf(error) !== "ENOEXEC") throw error;

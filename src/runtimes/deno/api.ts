@@ -13,7 +13,7 @@ export interface DenoChild {
 
 /** The part of the `Deno` namespace in use. */
 export interface DenoApi {
-  readonly Command: new (file: string, options: object) => { spawn(): DenoChild };
+  readonly Command: new (file: string, options: object) => { spawn(): DenoChild; outputSync(): unknown };
   readonly env: { toObject(): Record<string, string>; get(name: string): string | undefined };
   readonly stdin: { isTerminal(): boolean };
   readonly stdout: { write(bytes: Uint8Array): Promise<number> };

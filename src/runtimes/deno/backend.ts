@@ -2,7 +2,7 @@ import type { ByteSink, ByteSource, Exit, SpawnedProcess, SpawnRequest, Stdio } 
 import { codeOf, messageOf } from "../../core/fault.ts";
 import { ignore } from "../../core/promises.ts";
 import { pullSource } from "../../core/stdio/sources.ts";
-import { fs, systemError } from "../system/builtins.ts";
+import { fs, orNull, systemError } from "../system/builtins.ts";
 import { soon } from "../system/clock.ts";
 import { deno, type DenoChild } from "./api.ts";
 import { DenoHelper } from "./helper.ts";
@@ -13,7 +13,7 @@ import { newSession, systemProgram } from "../launcher/wrappers.ts";
 import { leaveToGuardian } from "./keep-alive.ts";
 import { PIPE_BUF, retryIfBusy, writeFile } from "../system/files.ts";
 import { PipeSupply } from "../pipes/pipe-supply.ts";
-import { type Runtime, toolRequest } from "../runtime.ts";
+import { CAPABILITIES, type Runtime, toolRequest } from "../runtime.ts";
 
 const READ_BYTES = 64 * 1024;
 const MOST_SPARE_BUFFERS = 64;
@@ -25,11 +25,12 @@ export function denoRuntime(): Runtime {
   const spawn = withLauncher(
     (request) => hasProc() ? spawnWithHeldPipes(request, spawnGuarded, spawnNative) : spawnGuarded(request),
     // Deno forks to start a session, which is slow in a large host, and drops root's supplementary groups.
-    { hasProc, avoidsDetached: true, copiesStreams },
+    { hasProc, avoidsDetached: true, copiesStreams, delegatesArgv0: () => !lacks("proc") },
   );
   let guardian: DenoHelper | undefined;
   const backend = {
     local: true,
+    capabilities: CAPABILITIES,
     // No child starts before the guardian has heard of its run.
     spawn: (request: SpawnRequest) => guardian?.backlog?.then(() => spawn(request)) ?? spawn(request),
     // A copy of a pipe that only perl could close would hold the next stage up.
@@ -50,6 +51,7 @@ export function denoRuntime(): Runtime {
     environment,
     variable,
     stdinIsTerminal,
+    runAtExit,
     losesPartialWrites: true,
     writeFile: writeWithoutBlocking,
   };
@@ -63,7 +65,8 @@ function copiesStreams(request: SpawnRequest): boolean {
 
 function spawnNative(request: SpawnRequest, isGuarded: boolean = false): SpawnedProcess {
   const [stdin, stdout, stderr] = [request.stdin, request.stdout, request.stderr].map(denoStdio);
-  const { args, cwd, env, detached, verbatimArguments: windowsRawArguments } = request;
+  const { args, cwd, env, detached, uid, gid, verbatimArguments: windowsRawArguments } = request;
+  if (request.argv0 !== undefined) throw systemError("ENOTSUP", "on Deno, argv0 needs perl and --allow-all");
   let child: DenoChild;
   try {
     const options = {
@@ -75,6 +78,8 @@ function spawnNative(request: SpawnRequest, isGuarded: boolean = false): Spawned
       stdout,
       stderr,
       detached,
+      uid,
+      gid,
       windowsRawArguments,
     };
     child = new (deno().Command)(request.file, options).spawn();
@@ -90,6 +95,15 @@ function spawnNative(request: SpawnRequest, isGuarded: boolean = false): Spawned
     kill: (signal) => child.kill(signal),
     unref: isGuarded && !detached ? leaveToGuardian(child) : () => child.unref(),
   };
+}
+
+function runAtExit(argvOf: () => readonly string[] | null): () => void {
+  const onExit = (): void => {
+    const [file, ...args] = argvOf() ?? [];
+    if (file) orNull(() => new (deno().Command)(file, { args, cwd: "/", clearEnv: true }).outputSync());
+  };
+  process.on("exit", onExit);
+  return () => void process.off("exit", onExit);
 }
 
 function denoStdio(stdio: Stdio | "stdout"): string | number {
@@ -115,7 +129,7 @@ function startErrorCode(error: unknown): string {
 function exitByUnnamedSignal(error: unknown): Exit {
   const [, number] = /Invalid signal: (\d+)/.exec(messageOf(error)) ?? [];
   if (number === undefined) throw error;
-  return { code: null, signal: `SIG${number}` };
+  return { code: null, signal: `SIG${Number(number)}` };
 }
 
 /** Deno would allocate 64 KiB for each chunk, however small, so it is given a buffer to read into. */

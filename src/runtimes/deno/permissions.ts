@@ -1,5 +1,6 @@
 import type { RuntimePermission } from "../runtime.ts";
 import { hasOwnProc } from "../system/builtins.ts";
+import { rawVariables } from "../system/raw-variables.ts";
 import { deno } from "./api.ts";
 
 /** Deno lets only a host with every permission into /proc. */
@@ -38,5 +39,10 @@ export function environment(): Record<string, string> | null {
 
 export function variable(name: string): string | undefined | null {
   const mayRead = isGranted("env") || deno().permissions.querySync({ name: "env", variable: name }).state === "granted";
-  return mayRead ? deno().env.get(name) : null;
+  try {
+    return mayRead ? deno().env.get(name) : null;
+  } catch {
+    // The value is not UTF-8.
+    return hasProc() ? rawVariables().find((each) => each.name === name)?.value : undefined;
+  }
 }

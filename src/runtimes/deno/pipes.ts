@@ -1,4 +1,5 @@
 import type { ByteSink, SpawnedProcess, SpawnRequest } from "../../core/backend.ts";
+import { LONGEST_WRITE } from "../../core/stdio/stdin.ts";
 import { closeQuietly, fs, O_PATH, orNull } from "../system/builtins.ts";
 import { toolRequest } from "../runtime.ts";
 
@@ -6,8 +7,6 @@ type Spawn = (request: SpawnRequest) => SpawnedProcess;
 
 /** What every pipe holds, so a write of this much never blocks on an empty one. */
 const PAGE = 4096;
-/** The most that the core writes at once. */
-const SLICE = 64 * 1024;
 
 /** The two things that need the child's end of a pipe: merging stderr, and freeing a write that blocks. */
 export function needsHeldPipes({ stdin, stderr, inputBytes }: SpawnRequest): { merges: boolean; mayBlock: boolean } {
@@ -78,6 +77,6 @@ function freeable(holder: SpawnedProcess, slot: number): ByteSink {
 function discardFrom(slot: number): void {
   const fd = orNull(() => fs.openSync(`/proc/self/fd/${slot}`, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK));
   if (fd === null) return;
-  orNull(() => fs.readSync(fd, new Uint8Array(SLICE)));
+  orNull(() => fs.readSync(fd, new Uint8Array(LONGEST_WRITE)));
   closeQuietly(fd);
 }

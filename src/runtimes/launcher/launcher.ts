@@ -5,9 +5,10 @@ import type { Spawn } from "../runtime.ts";
 import { fs, orNull, systemError } from "../system/builtins.ts";
 import { clock } from "../system/clock.ts";
 import { readText } from "../system/files.ts";
+import { rawVariables } from "../system/raw-variables.ts";
 import { stillLaunching, watchExec } from "./exec-watch.ts";
 import { checkInheritedSignals } from "./inherited-signals.ts";
-import { cleanSlate, markInLimit, newSession, type Wrapper } from "./wrappers.ts";
+import { type FinalSteps, finalSteps, markInLimit, newSession, type Wrapper } from "./wrappers.ts";
 
 /** What a runtime leaves to the launcher. */
 export interface Shortcomings {
@@ -16,6 +17,8 @@ export interface Shortcomings {
   readonly avoidsDetached?: boolean;
   /** Whether the child would get a second copy of a standard stream. */
   copiesStreams?(request: SpawnRequest): boolean;
+  /** Whether `argv0` is for a wrapper to set, since the runtime cannot. */
+  delegatesArgv0?(): boolean;
 }
 
 /** A backend whose children have another parent calls `watchExec` there, with `execPattern`. */
@@ -41,13 +44,21 @@ export function withLauncher(spawnBare: Spawn, runtime: Shortcomings): Spawn {
   }
 
   function launch(request: SpawnRequest): ReturnType<Spawn> {
-    if (!runtime.hasProc()) return spawn(request);
-    const session = request.detached && runtime.avoidsDetached ? newSession() : null;
-    const mark = request.mark && canMark ? markInLimit(request.mark) : null;
-    const slate = cleanSlate(runtime.copiesStreams?.(request) ?? false, checkInheritedSignals());
-    const wrappers = [session, mark, slate].filter((wrapper) => wrapper !== null);
-    if (wrappers.length === 0 || !seemsRunnable(request.file)) return spawn(request);
-    return launchThrough(wrappers, request, mark !== null);
+    const { argv0, env } = request;
+    const hasProc = runtime.hasProc();
+    const session = hasProc && request.detached && runtime.avoidsDetached ? newSession() : null;
+    const mark = hasProc && request.mark && canMark ? markInLimit(request.mark, env) : null;
+    const steps: FinalSteps = {
+      closesCopies: hasProc && Boolean(runtime.copiesStreams?.(request)),
+      resetsSignals: hasProc && checkInheritedSignals(),
+      rawVariables: hasProc ? rawVariables().filter(({ name, value }) => env[name] === value) : [],
+    };
+    if (!(session ?? mark ?? finalSteps(steps)) && (argv0 === undefined || !runtime.delegatesArgv0?.())) {
+      return spawn(request);
+    }
+    const last = finalSteps({ ...steps, argv0 });
+    if ((argv0 !== undefined && !last) || !seemsRunnable(request.file)) return spawn(request);
+    return launchThrough([session, mark, last].filter((wrapper) => wrapper !== null), request, mark !== null);
   }
 
   async function launchThrough(wrappers: Wrapper[], request: SpawnRequest, marks: boolean): Promise<SpawnedProcess> {
@@ -74,7 +85,9 @@ export function withLauncher(spawnBare: Spawn, runtime: Shortcomings): Spawn {
     child.stdin?.abort();
     for (const stream of [child.stdout, child.stderr]) void stream?.cancel();
     if (!lacksMark) {
-      throw systemError(code === 127 ? "ENOENT" : "ETXTBSY", "the file is open for writing, or cannot be executed");
+      // `seemsRunnable` has checked the host's own right to run it, but not another user's.
+      const cause = code === 127 ? "ENOENT" : request.uid === undefined ? "ETXTBSY" : "EACCES";
+      throw systemError(cause, "the file is open for writing, or cannot be executed");
     }
     canMark &&= code !== 1;
     return await launch({ ...request, mark: undefined });
@@ -86,7 +99,8 @@ export function withLauncher(spawnBare: Spawn, runtime: Shortcomings): Spawn {
 export function wrap(request: SpawnRequest, wrappers: readonly Wrapper[]): SpawnRequest {
   const [file = "", ...args] = [...wrappers.flatMap(({ argv }) => argv), request.file, ...request.args];
   const env = wrappers.reduce((all, { env }) => env ? { ...all, ...env } : all, request.env);
-  return { ...request, file, args, env, detached: request.detached && !wrappers.some(({ name }) => name === "setsid") };
+  const detached = request.detached && !wrappers.some(({ name }) => name === "setsid");
+  return { ...request, file, args, env, detached, argv0: undefined };
 }
 
 /** What would plainly fail is left to the runtime, which has the exact error, and prints nothing. */

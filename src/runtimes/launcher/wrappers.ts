@@ -1,7 +1,9 @@
+import { Buffer } from "node:buffer";
 import { SYSTEM_PATH } from "../../containment/os.ts";
 import type { Environment } from "../../core/backend.ts";
 import { fs } from "../system/builtins.ts";
 import { readText } from "../system/files.ts";
+import type { RawVariable } from "../system/raw-variables.ts";
 
 /** A system program that changes one thing about its own process, and then becomes the rest of its arguments. */
 export interface Wrapper {
@@ -34,28 +36,51 @@ export function newSession(): Wrapper | null {
 const IDLE_LIMITS = { locks: "file locks", rss: "resident set", rttime: "realtime timeout" } as const;
 let freeLimit: string | null | undefined;
 
+/** The variables that dash would drop or overwrite. */
+const ALTERED_BY_DASH = /\W|^(\d|(IFS|LINENO|OPTIND|PPID)$)/;
+
 /** A soft limit passes through `env -i` and every fork, no daemon overwrites it, and anyone may read it. */
-export function markInLimit(mark: string): Wrapper | null {
+export function markInLimit(mark: string, env: Environment): Wrapper | null {
   if (freeLimit === undefined) {
     // A limit of 32 bits cannot hold a mark.
     const limits = /64|s390x/.test(process.arch) ? readText("/proc/self/limits") ?? "" : "";
     const isFree = ([, title]: [string, string]): boolean => new RegExp(`^Max ${title} +unlimited`, "m").test(limits);
     freeLimit = Object.entries(IDLE_LIMITS).find(isFree)?.[0] ?? null;
   }
-  return freeLimit ? wrapper("prlimit", `--${freeLimit}=${mark}:`) : null;
+  if (!freeLimit) return null;
+  // dash loads no locale, so it starts a quarter sooner. But it sets PWD, which has to be put back.
+  const suitsDash = freeLimit === "locks" && !Object.keys(env).some((name) => ALTERED_BY_DASH.test(name));
+  const script = `ulimit -Sw ${mark} || exit 1; ${env.PWD === undefined ? "unset PWD" : "PWD=$1"}; shift; exec "$@"`;
+  return (suitsDash && wrapper("dash", "-c", script, "dash", env.PWD ?? "")) ||
+    wrapper("prlimit", `--${freeLimit}=${mark}:`);
+}
+
+/** What no shell can do for a child. */
+export interface FinalSteps {
+  /** Close the copies of the standard streams, which are above descriptor 9. */
+  readonly closesCopies: boolean;
+  readonly resetsSignals: boolean;
+  /** Variables to give their bytes back. */
+  readonly rawVariables: readonly RawVariable[];
+  readonly argv0?: string | undefined;
 }
 
 const CLOSE_COPIES = `my %own = map { (readlink "/proc/self/fd/$_", 1) } 0..2;
 opendir my $fds, "/proc/self/fd";
 for (grep { $_ > 2 && $own{readlink "/proc/self/fd/$_"} } readdir $fds) { open my $copy, "<&=", $_; close $copy }`;
 const RESET_SIGNALS = 'require POSIX; $SIG{TERM} = "DEFAULT"; POSIX::sigprocmask(2, POSIX::SigSet->new);';
-const EXEC = "delete $ENV{PERL_SKIP_LOCALE_INIT}; exec { $ARGV[0] } @ARGV; exit($! == 2 ? 127 : 126)";
+const RESTORE_VARIABLES = `for (split /,/, delete $ENV{RUNLEASH_RAW}) {
+my ($decoded, $entry) = map { pack "H*", $_ } split /:/; my ($name, $value) = split /=/, $entry, 2;
+delete $ENV{$decoded}; $ENV{$name} = $value }`;
+const EXEC = `delete $ENV{PERL_SKIP_LOCALE_INIT}; my ($name, $file) = splice @ARGV, 0, 2;
+exec { $file } length $name ? $name : $file, @ARGV; exit($! == 2 ? 127 : 126)`;
 
-/** What no shell can do: close copies of the standard streams above descriptor 9, and unblock signals. */
-export function cleanSlate(closesCopies: boolean, resetsSignals: boolean): Wrapper | null {
-  if (!closesCopies && !resetsSignals) return null;
-  const script = (closesCopies ? CLOSE_COPIES : "") + (resetsSignals ? RESET_SIGNALS : "") + EXEC;
+/** It has to be the last wrapper, since each exec sets `argv0` anew. */
+export function finalSteps({ closesCopies, resetsSignals, rawVariables, argv0 }: FinalSteps): Wrapper | null {
+  const raw = rawVariables.map(({ name, bytes }) => `${Buffer.from(name).toString("hex")}:${bytes.toString("hex")}`);
+  const steps = [closesCopies && CLOSE_COPIES, resetsSignals && RESET_SIGNALS, raw[0] && RESTORE_VARIABLES];
+  if (!steps.some(Boolean) && argv0 === undefined) return null;
   // These flags, and the variable, keep perl from acting on the child's PERL5OPT, PERL_UNICODE and locale.
-  const perl = wrapper("perl", "-tX", "-C0", "-e", script, "--");
-  return perl && { ...perl, env: { PERL_SKIP_LOCALE_INIT: "1" } };
+  const perl = wrapper("perl", "-tX", "-C0", "-e", [...steps.filter(Boolean), EXEC].join(""), "--", argv0 ?? "");
+  return perl && { ...perl, env: { PERL_SKIP_LOCALE_INIT: "1", ...raw[0] && { RUNLEASH_RAW: raw.join() } } };
 }

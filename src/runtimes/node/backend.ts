@@ -12,7 +12,7 @@ import { readBuffer } from "../pipes/late-reader.ts";
 import { sinkOf, sourceOf } from "../pipes/node-streams.ts";
 import { PipeSupply } from "../pipes/pipe-supply.ts";
 import { withRealPipes } from "../pipes/real-pipes.ts";
-import { type Runtime, type Spawn, stdioOf } from "../runtime.ts";
+import { argv0Of, type Runtime, type Spawn, stdioOf } from "../runtime.ts";
 
 export function nodeRuntime(isOwnWorker: boolean): Runtime {
   // A large host must not fork for the shell that makes pipes either. The helper takes only marked sessions.
@@ -37,7 +37,7 @@ export function nodeRuntime(isOwnWorker: boolean): Runtime {
 }
 
 function spawnNative(request: SpawnRequest): SpawnedProcess | Promise<SpawnedProcess> {
-  const { file, args, cwd, env, detached, verbatimArguments } = request;
+  const { file, args, cwd, env, detached, uid, gid, verbatimArguments } = request;
   const stdio = stdioOf(request);
   ensureDescriptors(stdio.filter((each) => each === "pipe").length);
   const child = process.getBuiltinModule("node:child_process").spawn(file, args, {
@@ -47,8 +47,9 @@ function spawnNative(request: SpawnRequest): SpawnedProcess | Promise<SpawnedPro
     detached,
     windowsHide: true,
     windowsVerbatimArguments: verbatimArguments,
-    // Verbatim means the program's own name too.
-    argv0: verbatimArguments ? `"${file}"` : file,
+    argv0: argv0Of(request),
+    uid,
+    gid,
   });
   // Most failures to start come a tick later, as an event.
   if (child.pid === undefined) return new Promise((_, reject) => child.on("error", reject));

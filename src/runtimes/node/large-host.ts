@@ -62,6 +62,7 @@ export function withSpawnHelper(spawnDirectly: Spawn): Spawn {
     mode ??= process.env[HELPER_SWITCH] ?? "";
     // Should the helper die during a spawn, only the marker could find what it started.
     if (mode === "never" || !request.detached || !(MARKER in request.env)) return spawnDirectly(request);
+    if ((request.uid ?? request.gid ?? request.descriptors) !== undefined) return spawnDirectly(request);
     if (mode !== "always") return spawnIfReady(request);
     if (helper?.isGone) retireHelper();
     if (!helper) startHelper();

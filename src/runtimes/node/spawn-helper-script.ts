@@ -30,7 +30,7 @@ function watchExec(pid, pattern) {
   }
   return stat + readProc(pid, "limits");
 }
-function launch({ id, file, args, cwd, env, umask, stdio, execPattern }) {
+function launch({ id, file, args, argv0, cwd, env, umask, stdio, execPattern }) {
   const opened = [];
   const open = (fd, index) => opened[opened.push(fs.openSync("/proc/" + host + "/fd/" + fd, index ? fs.constants.O_WRONLY : "r")) - 1];
   const fail = ({ code, message }) => tell(id, "failed", code, message);
@@ -43,7 +43,7 @@ function launch({ id, file, args, cwd, env, umask, stdio, execPattern }) {
     if (!stdio) return tell(id, "declined");
     if (!tell(id, "spawning")) return;
     process.umask(umask);
-    const child = spawn(file, args, { cwd, env, stdio, detached: true });
+    const child = spawn(file, args, { argv0, cwd, env, stdio, detached: true });
     if (child.pid === undefined) return child.on("error", fail);
     // The host has died during the spawn, so its guardian may have looked too early.
     if (!tell(id, "started", child.pid, execPattern && watchExec(child.pid, execPattern))) return process.kill(-child.pid, "SIGKILL");

@@ -68,7 +68,7 @@ export class SpawnHelper {
 
   /** `stdio` holds the host's descriptors, and `null` for the null device. Gives `null` if the command did not run. */
   spawn(
-    { file, args, cwd, env, execPattern }: WrappedRequest,
+    { file, args, argv0, cwd, env, execPattern }: WrappedRequest,
     stdio: readonly (number | null)[],
     umask: number,
   ): Promise<SpawnedProcess | null> {
@@ -76,7 +76,7 @@ export class SpawnHelper {
     const pending: PendingSpawn = { started: defer(), exited: defer(), stage: "sent", holdsHost: true };
     this.#spawns.set(id, pending);
     this.hold(1);
-    this.#send({ id, file, args, cwd, env, umask, stdio, execPattern });
+    this.#send({ id, file, args, argv0, cwd, env, umask, stdio, execPattern });
     return pending.started.promise;
   }
 

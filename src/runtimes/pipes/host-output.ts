@@ -1,3 +1,4 @@
+import { flagsOf } from "../../containment/pipes.ts";
 import { codeOf } from "../../core/fault.ts";
 import { closeQuietly, fs, orNull, withoutStack } from "../system/builtins.ts";
 import { clock, soon } from "../system/clock.ts";
@@ -30,14 +31,14 @@ export function writeToHost(
   const stats = process.platform === "win32" ? null : orNull(() => fs.fstatSync(own));
   if (!stats || stats.isFile() || (!countsPartialWrites && !stats.isFIFO())) return null;
   const piece = countsPartialWrites ? Infinity : PIPE_BUF;
-  const fd = hasProc ? reopen(own) : null;
+  const fd = hasProc ? reopen(own, stats.isFIFO()) : null;
   if (fd !== null) {
     const writePiece = (at: number): number => fs.writeSync(fd, bytes, at, Math.min(bytes.length - at, piece));
     return writeAll(bytes, writePiece, signal).finally(() => closeQuietly(fd));
   }
 
   if (!countsPartialWrites) return null;
-  const isBlocking = (): boolean => !hasProc || !(flagsOf(own) & fs.constants.O_NONBLOCK);
+  const isBlocking = (): boolean => !hasProc || !(flagsOf(own, { readText }) & fs.constants.O_NONBLOCK);
   const wasBlocking = isBlocking();
   const handle = handleOf(own, stats.isSocket());
   if (!handle?.setBlocking) return null;
@@ -55,11 +56,11 @@ export function writeToHost(
 }
 
 /** Opened again, a pipe or terminal is non-blocking for us alone. A socket cannot be, and a device may not be the same. */
-function reopen(own: number): number | null {
+function reopen(own: number, isPipe: boolean): number | null {
   const { O_WRONLY, O_NONBLOCK, O_NOCTTY } = fs.constants;
   const path = `/proc/self/fd/${own}`;
   return orNull(() =>
-    fs.fstatSync(own).isFIFO() || /^\/dev\/(pts\/\d|tty\w)/.test(fs.readlinkSync(path))
+    isPipe || /^\/dev\/(pts\/\d|tty\w)/.test(fs.readlinkSync(path))
       ? fs.openSync(path, O_WRONLY | O_NONBLOCK | O_NOCTTY)
       : null
   );
@@ -85,8 +86,4 @@ async function writeAll(bytes: Uint8Array, writeFrom: (at: number) => number, si
     const pauseMs = Math.min((retries - PROMPT_RETRIES) / 4, LONGEST_PAUSE_MS);
     await new Promise<void>((resolve) => pauseMs > 0 ? clock.schedule(resolve, pauseMs) : soon(resolve));
   }
-}
-
-function flagsOf(fd: number): number {
-  return parseInt(/^flags:\s*(\d+)/m.exec(readText(`/proc/self/fdinfo/${fd}`, 256) ?? "")?.[1] ?? "0", 8);
 }

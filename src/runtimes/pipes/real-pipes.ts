@@ -3,7 +3,7 @@ import { closeQuietly, fs, orNull } from "../system/builtins.ts";
 import { lateReader } from "./late-reader.ts";
 import { descriptorSink } from "./node-streams.ts";
 import { openEnds, type PipeSupply } from "./pipe-supply.ts";
-import type { Spawn } from "../runtime.ts";
+import { CAPABILITIES, type Spawn } from "../runtime.ts";
 
 const STDIO = ["stdin", "stdout", "stderr"] as const;
 
@@ -63,6 +63,7 @@ export function withRealPipes(
 
   return {
     local: true,
+    capabilities: CAPABILITIES,
     openPipe: () => supply.openPipe(),
     spawn(request: SpawnRequest): ReturnType<Spawn> {
       const names = STDIO.filter((name) => request[name] === "pipe");

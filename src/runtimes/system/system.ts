@@ -12,6 +12,7 @@ import { clock, later, soon } from "./clock.ts";
 import { inspect, openFile, readText, writeFile } from "./files.ts";
 import { writeToHost } from "../pipes/host-output.ts";
 import { type Runtime, type RuntimePermission, toolRequest } from "../runtime.ts";
+import { rawVariables } from "./raw-variables.ts";
 import { kill, onSignals, signalNumber } from "./signals.ts";
 
 const TOOL_TIMEOUT_MS = 10_000;
@@ -34,8 +35,15 @@ export function createHost(
     later,
     lacks,
     hasProc: () => !lacks("proc") && hasOwnProc(),
-    cwd: () => process.cwd(),
-    environment: runtime.environment ?? (() => ({ ...process.env }) as Record<string, string>),
+    // `process.cwd` answers from a cache, which a renamed folder makes wrong. Windows lets nobody rename that folder.
+    cwd: () => process.platform === "win32" || lacks("read") ? process.cwd() : fs.realpathSync.native("."),
+    environment(): Record<string, string> | null {
+      const env = runtime.environment ? runtime.environment() : { ...process.env } as Record<string, string>;
+      for (const { name, value } of env && system.hasProc() ? rawVariables() : []) {
+        if (env && (name.includes("\ufffd") || system.variable(name) === value)) env[name] = value;
+      }
+      return env;
+    },
     variable: runtime.variable ?? ((name) => Object.hasOwn(process.env, name) ? process.env[name] : undefined),
     stdinIsTerminal: runtime.stdinIsTerminal ?? (() => process.getBuiltinModule("node:tty").isatty(0)),
     inspect: (path) => look(path, () => inspect(path, mayAsk)),
@@ -56,6 +64,7 @@ export function createHost(
     startHelper: (argv, env, detached) => lacks("run") ? null : orNull(() => runtime.startHelper(argv, env, detached)),
     runTool: (argv, keepsTerminal = false) =>
       lacks("run") ? Promise.resolve(null) : runTool(argv, keepsTerminal, runtime, system).catch(() => null),
+    runAtExit: runtime.runAtExit,
     startWorker: () => startWorker(system),
   };
   const trees = createProcessTrees(system);

@@ -31,3 +31,34 @@ for (const [kind, options] of Object.entries({ "a plain run": {}, "a run with a 
     assert.equal((await run([program], { ...options, check: false })).fault.code, "bad-interpreter");
   });
 }
+
+test("the mark changes no argument and no variable, whichever program sets it", async () => {
+  const odd = String.fromCodePoint(...Array.from({ length: 600 }, (_, index) => index + 1));
+  const names = [
+    "PWD",
+    "OLDPWD",
+    "_",
+    "PS1",
+    "PS4",
+    "ENV",
+    "MAIL",
+    "SHLVL",
+    "IFS",
+    "OPTIND",
+    "PPID",
+    "LINENO",
+    "a.b",
+    "1",
+  ];
+  for (const env of [{}, ...names.map((name) => ({ [name]: odd }))]) {
+    const options = { env, inheritEnv: false, timeout: "20s" };
+    const expected = Object.entries(env).map(([name, value]) => `${name}=${value}\0`).join("");
+    assert.equal((await run("/usr/bin/env -0", options)).stdout, expected, Object.keys(env)[0]);
+    const { stdout } = await run(["/bin/cat", "/proc/self/cmdline", "/proc/self/limits", "--", odd, ""], {
+      ...options,
+      check: false,
+    });
+    assert.deepEqual(stdout.split("\0").slice(3, 6), ["--", odd, ""]);
+    assert.match(stdout, /^Max file locks +\d{18} /m);
+  }
+});
