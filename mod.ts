@@ -12,10 +12,17 @@
  */
 import type { Runner, RunnerOptions, RunningProcess } from "./src/core/calls/api.ts";
 import { makeRunner } from "./src/core/calls/runner.ts";
-import { checkText, type CommandValue, fillTemplate, splitCommand } from "./src/core/plan/command.ts";
+import {
+  type Argument,
+  checkArgument,
+  type CommandValue,
+  fillTemplate,
+  splitCommand,
+} from "./src/core/plan/command.ts";
 import { listOf } from "./src/core/plan/checks.ts";
 import type { Trace } from "./src/core/plan/options.ts";
 import { joinCmd, joinPosix } from "./src/core/plan/quoting.ts";
+import { callSiteOf } from "./src/core/report/call-site.ts";
 import { makeTracer, type TracerOptions } from "./src/core/report/tracer.ts";
 import type { HealthOptions } from "./src/extras/health/options.ts";
 import { awaitHealth, type Health } from "./src/extras/health/wait.ts";
@@ -33,11 +40,13 @@ const windows = host.system.platform === "win32";
  * await Promise.all(["echo lint", "echo test"].map((task) => ci.run(task)));
  * ```
  */
-export function createRunner<Encoding extends string = string>(defaults?: RunnerOptions<Encoding>): Runner<Encoding> {
-  return makeRunner(host, defaults) as Runner<Encoding>;
+export function createRunner<Encoding extends string = string, Check extends boolean = true>(
+  defaults?: RunnerOptions<Encoding, Check>,
+): Runner<Encoding, Check> {
+  return makeRunner(host, defaults) as Runner<Encoding, Check>;
 }
 
-const plain: Runner = makeRunner(host, {}, false);
+const plain = makeRunner(host, {}, false) as Runner<string, true>;
 
 /**
  * Runs a command to its end. A result that is not ok throws a {@link CommandError}, unless `check` is `false`.
@@ -48,7 +57,7 @@ const plain: Runner = makeRunner(host, {}, false);
  * const { status, stdout } = await run(["sleep", "10"], { timeout: "50ms", check: false });
  * ```
  */
-export const run: Runner["run"] = plain.run;
+export const run: Runner<string, true>["run"] = plain.run;
 
 /**
  * Runs a command, and gives its stdout without the final line ending.
@@ -94,7 +103,7 @@ export const start: Runner["start"] = plain.start;
  * const { stdout, stages } = await pipeline(["yes", "head -n 2"]);
  * ```
  */
-export const pipeline: Runner["pipeline"] = plain.pipeline;
+export const pipeline: Runner<string, true>["pipeline"] = plain.pipeline;
 
 /**
  * Starts a program that is meant to outlive this one, and gives its pid. Its streams are the null device or files.
@@ -108,7 +117,7 @@ export const pipeline: Runner["pipeline"] = plain.pipeline;
 export const startDetached: Runner["startDetached"] = plain.startDetached;
 
 /** {@link run}, blocking, with the same supervision. */
-export const runSync: Runner["runSync"] = plain.runSync;
+export const runSync: Runner<string, true>["runSync"] = plain.runSync;
 
 /** {@link text}, blocking, with the same supervision. */
 export const textSync: Runner["textSync"] = plain.textSync;
@@ -138,10 +147,10 @@ export function shellSplit(line: string): string[] {
 }
 
 /** Quotes one word, or a whole argv, for the shell of `shell: true`. */
-export function shellQuote(words: string | readonly string[]): string {
-  const argv = listOf(checkText)(typeof words === "string" ? [words] : words, "words");
+export function shellQuote(words: Argument | readonly Argument[]): string {
+  const argv = listOf(checkArgument)(Array.isArray(words) ? words : [words], "words");
   // One word may be meant for any place in a command line, so on Windows it is quoted as an argument.
-  if (windows) return typeof words === "string" ? joinCmd(["x", words]).slice(2) : joinCmd(argv);
+  if (windows) return Array.isArray(words) ? joinCmd(argv) : joinCmd(["x", ...argv]).slice(2);
   return joinPosix(argv);
 }
 
@@ -173,15 +182,15 @@ export function waitUntilHealthy(
   server: RunningProcess<string | Uint8Array>,
   options?: HealthOptions,
 ): Promise<Health> {
-  return awaitHealth(server, options, host.clock);
+  return awaitHealth(server, options, host.clock, callSiteOf(waitUntilHealthy));
 }
 
 export { LineSplitter } from "./src/core/output/lines/line-splitter.ts";
 export { binaryMonitor, textMonitor } from "./src/core/output/monitors/sinks.ts";
 export { plainText } from "./src/core/output/plain-text.ts";
 export * from "./src/core/report/errors.ts";
-export { detectPrompt } from "./src/core/report/prompts.ts";
-export { nonInteractiveEnv } from "./src/core/report/stalls.ts";
+export { detectPrompt } from "./src/core/report/prompts/prompts.ts";
+export { nonInteractiveEnv } from "./src/core/report/prompts/stalls.ts";
 
 export type * from "./src/core/backend.ts";
 export type * from "./src/core/calls/api.ts";
@@ -189,16 +198,16 @@ export type { Containment } from "./src/core/containment.ts";
 export type { Fault, FaultCode, Status } from "./src/core/fault.ts";
 export type { LineOf, LineSource, SourcedLine } from "./src/core/output/lines/line-batches.ts";
 export type { LineRecord, LineSplitterOptions } from "./src/core/output/lines/line-splitter.ts";
-export type { NodeWritable, Sink, TextMonitorOptions } from "./src/core/output/monitors/sinks.ts";
+export type { Sink, TextMonitorOptions } from "./src/core/output/monitors/sinks.ts";
 export type { From } from "./src/core/output/readers/readers.ts";
 export type { Cursor, Reading } from "./src/core/output/readers/replay.ts";
 export type { MonitorFailure } from "./src/core/output/monitors/monitors.ts";
-export type { Command, CommandValue } from "./src/core/plan/command.ts";
+export type { Argument, Command, CommandValue } from "./src/core/plan/command.ts";
 export type * from "./src/core/plan/options.ts";
 export type { Duration, Size } from "./src/core/plan/units.ts";
-export type { Prompt, PromptType } from "./src/core/report/prompts.ts";
+export type { Prompt, PromptType } from "./src/core/report/prompts/question.ts";
 export type * from "./src/core/report/result.ts";
-export type { Stall, StallCode } from "./src/core/report/stalls.ts";
+export type { Stall, StallCode } from "./src/core/report/prompts/stalls.ts";
 export type { EnvChanges, TracerOptions } from "./src/core/report/tracer.ts";
 export type { LeftoverProcess, Leftovers, Termination } from "./src/core/supervise/outcome.ts";
 export type { Protocol } from "./src/extras/health/targets.ts";

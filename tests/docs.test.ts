@@ -3,7 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import * as rl from "../mod.ts";
-import { folder, read, ROOT } from "./support/files.ts";
+import { folder, read, ROOT, TYPESCRIPT } from "./support/files.ts";
 import { on, RUNTIME } from "./support/hosts.ts";
 import { serverProgram } from "./support/servers.ts";
 
@@ -57,7 +57,7 @@ test("every example in the docs type-checks", { skip: RUNTIME !== "node" }, asyn
     "--types",
     "node",
   ];
-  await rl.run(tool("tsc", ...flags, ...names), { cwd: await project(), stderr: "stdout" });
+  for (const tsc of TYPESCRIPT) await rl.run([tsc, ...flags, ...names], { cwd: await project() });
 });
 
 test("every example in the docs runs", async () => {
@@ -79,7 +79,7 @@ test("the reference names every export, option, status, fault code and flag", ()
       ...quoted(source("src/core/fault.ts"), /^ {2}\| "([\w-]+)"/gm),
     ],
     "docs/cli.md": quoted(source("src/cli/help.ts"), /(--[a-z][\w-]+)/g),
-    "docs/prompts.md": quoted(source("src/core/report/stalls.ts"), /^ {2}"([\w-]+)":/gm),
+    "docs/prompts.md": quoted(source("src/core/report/prompts/stalls.ts"), /^ {2}"([\w-]+)":/gm),
   };
   for (const [page, words] of Object.entries(expected)) {
     assert.ok(words.length >= 5, page);

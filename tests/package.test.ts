@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { test } from "node:test";
 import { run, text } from "../mod.ts";
-import { folder, read, ROOT } from "./support/files.ts";
+import { folder, read, ROOT, TYPESCRIPT } from "./support/files.ts";
 import { binary, on, RUNTIME } from "./support/hosts.ts";
 import { assertHas } from "./support/processes.ts";
 
@@ -133,7 +133,7 @@ test("types resolve in both module systems, and follow the options", onNode, asy
     "--target",
     "es2022",
   ];
-  await run(tool("tsc", ...flags, "types.mts", "types.cts"), { cwd, stderr: "stdout" });
+  for (const tsc of TYPESCRIPT) await run([tsc, ...flags, "types.mts", "types.cts"], { cwd });
 });
 
 test("the source is fit for JSR", { skip: RUNTIME !== "deno" }, async () => {

@@ -4,12 +4,13 @@ import { runToEnd } from "../core/calls/execute.ts";
 import { LiveRuns } from "../core/calls/live-runs.ts";
 import { splitLimit } from "../core/output/store.ts";
 import { oneOf, wrong } from "../core/plan/checks.ts";
-import type { Route } from "../core/plan/plan.ts";
+import type { Route } from "../core/plan/routes.ts";
 import { checkEncoding } from "../core/plan/settings.ts";
 import { formatSize, parseDuration, parseSize, parseTimeout } from "../core/plan/units.ts";
 import { makeTracer } from "../core/report/tracer.ts";
 import { host } from "../runtimes/host.ts";
 import { duration, names, readArguments, requireCommand, variables } from "./arguments.ts";
+import { passingDescriptors } from "./descriptors.ts";
 import { HELP, VERSION } from "./help.ts";
 import { conclude, notice, ownInput, printJson, settle, STDERR, STDOUT, write } from "./terminal.ts";
 
@@ -81,7 +82,15 @@ export async function runCommand(args: readonly string[]): Promise<number> {
 
 /** Plans a call of the library's `run`. Its other calls would take longer to load than many a command takes to run. */
 function plan(command: Command, options: RunOptions): Call {
-  return planCall({ host, defaults: {}, queue: null, live: new LiveRuns(), isCustom: false }, "run", command, options);
+  const context = {
+    host: { ...host, backend: passingDescriptors(host.backend) },
+    defaults: {},
+    queue: null,
+    live: new LiveRuns(),
+    isCustom: false,
+    isClosable: false,
+  };
+  return planCall({ context, command, options, site: {} }, "run");
 }
 
 function leftoverPolicy(mode: string | undefined, keeps: boolean | undefined): LeftoverPolicy {
@@ -96,7 +105,8 @@ function leftoverPolicy(mode: string | undefined, keeps: boolean | undefined): L
 async function showWithin(limit: number, overflow: Overflow, command: Command, options: RunOptions): Promise<number> {
   const [head, tail] = splitLimit(limit, overflow);
   const call = plan(command, { ...options, encoding: "bytes", outputLimit: tail });
-  const route: Route = { ...call.plan.stdout, show: true, writeLimit: head, overflow: tail > 0 ? "tail" : overflow };
+  const writeLimit = { bytes: head, kills: overflow === "kill" };
+  const route: Route = { ...call.plan.stdout, show: true, writeLimit, overflow: tail > 0 ? "tail" : overflow };
   const shown = overflow === "kill" ? { ...route, keep: null } : route;
   const ending = await settle(runToEnd({ ...call, plan: { ...call.plan, stdout: shown, stderr: shown } }));
   for (const [stream, fd] of [["stdout", STDOUT], ["stderr", STDERR]] as const) {

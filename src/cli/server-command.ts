@@ -2,17 +2,18 @@ import {
   binaryMonitor,
   CommandError,
   CommandTimeoutError,
+  createRunner,
   type HealthOptions,
-  run,
   type RunningProcess,
   type RunOptions,
-  start,
   waitUntilHealthy,
 } from "../../mod.ts";
 import { show } from "../core/fault.ts";
 import { formatDuration, parseTimeout } from "../core/plan/units.ts";
 import { readHealthOptions } from "../extras/health/options.ts";
+import { host } from "../runtimes/host.ts";
 import { duration, names, readArguments, requireCommand, variables } from "./arguments.ts";
+import { passingDescriptors } from "./descriptors.ts";
 import { SERVER_HELP } from "./help.ts";
 import {
   conclude,
@@ -45,6 +46,8 @@ const FLAGS = {
   "json": "switch",
   "help": "switch",
 } as const;
+
+const { run, start } = createRunner({ backend: passingDescriptors(host.backend) });
 
 type Values = ReturnType<typeof readArguments<typeof FLAGS>>["values"];
 

@@ -67,7 +67,7 @@ export async function settle<Result extends AnyResult>(
   try {
     return { result: await running };
   } catch (error) {
-    if (error instanceof CommandError) return { result: error.result as Result, error };
+    if (error instanceof CommandError) return { result: error.result as AnyResult as Result, error };
     throw error;
   }
 }

@@ -43,3 +43,10 @@ export class Child {
     this.#spawned.unref?.();
   }
 }
+
+/** How a shell reports a death by SIGPIPE. */
+const SIGPIPE_EXIT_CODE = 141;
+
+export function isBrokenPipe(exit: Exit | null | undefined): boolean {
+  return exit?.signal === "SIGPIPE" || exit?.code === SIGPIPE_EXIT_CODE;
+}

@@ -149,3 +149,10 @@ test("a timeout ends the command line while its reader has stalled", async () =>
     await shell.done;
   }
 });
+
+test("the command can read the arguments that a shell made with <(…), whatever their numbers", async () => {
+  for (const flags of [[], ["--timeout", "20"], ["server"]]) {
+    const script = `"$@" -- cat <(echo a) <(echo b) /dev/fd/12 12< <(echo c)`;
+    assertHas(await exec(["bash", "-c", script, "bash", ...cliOf(), ...flags]), { code: 0, stdout: "a\nb\nc\n" });
+  }
+});

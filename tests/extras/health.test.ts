@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import fs from "node:fs";
 import http from "node:http";
 import net from "node:net";
 import { test } from "node:test";
@@ -58,15 +59,59 @@ test("a plain TCP server", async () => {
   assert.equal(health.url, `tcp://127.0.0.1:${health.port}`);
 });
 
-test("HTTPS with a self-signed certificate", async () => {
+test("HTTPS with a self-signed certificate, whether or not the server says that it is HTTPS", async () => {
   const cwd = folder();
   await run(
     "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout key -out cert -subj /CN=localhost",
     { cwd },
   );
-  const body = `const tls = { key: fs.readFileSync("key"), cert: fs.readFileSync("cert") };
-    console.log("https://localhost:" + await serve(https.createServer(tls, (_, response) => response.end())));`;
-  assertHas(await healthOf(serverProgram(body), { startOptions: { cwd } }), { protocol: "https", source: "output" });
+  const saying = (words, runtime) =>
+    serverProgram(
+      `const tls = { key: fs.readFileSync("key"), cert: fs.readFileSync("cert") };
+      console.log("${words}" + await serve(https.createServer(tls, (_, response) => response.end())));`,
+      runtime,
+    );
+  const port = await freePort();
+  // nginx answers plain HTTP there with a 400.
+  fs.writeFileSync(
+    `${cwd}/conf`,
+    `daemon off; pid pid; events {} http { access_log off; ${
+      ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((kind) => `${kind}_temp_path tmp;`).join(" ")
+    } server { listen 127.0.0.1:${port} ssl; ssl_certificate cert; ssl_certificate_key key; return 200; } }`,
+  );
+  const commands = [
+    saying("https://localhost:"),
+    ...["node", "bun", "deno"].map((runtime) => saying("listening on port ", runtime)),
+    sh(`echo listening on port ${port}; timeout 50 /usr/sbin/nginx -e stderr -p . -c conf`),
+  ];
+  for (const command of commands) {
+    assertHas(await healthOf(command, { startOptions: { cwd } }), { protocol: "https", source: "output" });
+  }
+  assertHas(await healthOf(serverProgram(`console.log("port " + await serve(answering(() => 400)))`)), {
+    protocol: "http",
+  });
+});
+
+test("Vite, with a plugin that opens a port of its own first and answers 404", async () => {
+  const plugin = `{ name: "p", async configureServer() {
+    const server = (await import("node:http")).createServer((_, response) => response.writeHead(404).end());
+    await new Promise((resolve) => server.listen(0, "127.0.0.1").once("request", () => setTimeout(resolve, 1500)));
+  } }`;
+  const startOptions = { cwd: viteApp(await freePort(), plugin) };
+  assertHas(await healthOf("npm run dev", { startOptions, check: serves(/vite app/) }), { source: "output" });
+});
+
+test("a port that was not printed waits for one that is, a 4xx for a better one, and neither past the timeout", async () => {
+  const first = (status) =>
+    `const first = answering(() => ${status}); await serve(first); await new Promise((resolve) => first.once("request", resolve));`;
+  const printed = serverProgram(`${first(200)} console.log("http://localhost:" + await serve(answering()))`);
+  assertHas(await healthOf(printed), { source: "output" });
+  await healthOf(serverProgram(`${first(404)} await serve(answering())`), {
+    check: async ({ url }) => assert.equal((await fetch(url)).status, 200),
+  });
+  await using lone = await start(serverProgram(`await serve(answering(() => 404)); console.log("ready")`));
+  await lone.waitForOutput("ready");
+  assertHas(await waitUntilHealthy(lone, { timeout: "2s" }), { source: "socket" });
 });
 
 test("a server on one address family that prints localhost gets a URL that works", async () => {

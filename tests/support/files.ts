@@ -5,6 +5,9 @@ import { fileURLToPath } from "node:url";
 
 export const ROOT = fileURLToPath(new URL("../../", import.meta.url)).replace(/[\\/]$/, "");
 
+/** The compiler that builds the package, and the newest. Both are installed as `tsc`, so only a path tells them apart. */
+export const TYPESCRIPT = ["typescript", "typescript-next"].map((name) => `${ROOT}/node_modules/${name}/bin/tsc`);
+
 // `scripts/test.mjs` points the temporary folder at one that it removes afterwards.
 const base = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), "runleash-test-")));
 fs.chmodSync(base, 0o755);

@@ -37,10 +37,10 @@ export function serverProgram(body, runtime = "node") {
 }
 
 /** A Vite app whose `npm run dev` names no port to its caller. It asks for `port`, and takes the next if that is in use. */
-export function viteApp(port) {
+export function viteApp(port, plugin = "") {
   const app = folder({
     "package.json": JSON.stringify({ type: "module", scripts: { dev: "vite" } }),
-    "vite.config.js": `export default { cacheDir: ".vite", server: { port: ${port} } };`,
+    "vite.config.js": `export default { cacheDir: ".vite", plugins: [${plugin}], server: { port: ${port} } };`,
     "index.html": "<h1>vite app</h1>",
   });
   fs.mkdirSync(`${app}/node_modules/.bin`, { recursive: true });

@@ -5,8 +5,9 @@ import { isRecord } from "../plan/checks.ts";
 import { explainStartFailure, type Launch } from "../plan/launch.ts";
 import type { CleanTarget, Settings } from "../plan/settings.ts";
 import { Redirects } from "../stdio/redirects.ts";
-import { type Call, type Context, planCall, prepareLaunch } from "./call.ts";
-import { newRun, superviseAndReport } from "./execute.ts";
+import { type Call, type Invocation, planCall, prepareLaunch } from "./call.ts";
+import { newRuns } from "./execute.ts";
+import { superviseAndReport } from "./supervision.ts";
 
 /** What is settled by the time that the program has started. Every other option needs a supervisor. */
 const LAUNCH_OPTIONS = [
@@ -15,6 +16,9 @@ const LAUNCH_OPTIONS = [
   "inheritEnv",
   "shell",
   "preferLocal",
+  "argv0",
+  "uid",
+  "gid",
   "policy",
   "allowBatchFiles",
   "tracer",
@@ -23,16 +27,18 @@ const LAUNCH_OPTIONS = [
 const STREAM_OPTIONS = ["stdin", "stdout", "stderr"] as const;
 
 /** Starts a program that is meant to outlive the host. Nothing watches it, so it gets no mark and no guardian. */
-export async function startDetached(context: Context, command: unknown, options: unknown): Promise<{ pid: number }> {
+export async function startDetached(invocation: Invocation): Promise<{ pid: number }> {
+  const { context, options } = invocation;
   const defaults = Object.fromEntries(LAUNCH_OPTIONS.map((name) => [name, context.defaults[name]])) as Settings;
-  const call = planCall({ ...context, defaults }, "run", command, options);
+  const call = planCall({ ...invocation, context: { ...context, defaults } }, "run");
+  if (call.stages) throw new TypeError("startDetached cannot serve a pipeline, since nothing supervises it; use shell");
   refuseSupervision(options, call.settings);
   const launch = prepareLaunch(call);
   const started = "status" in launch ? launch : await spawnDetached(call, launch);
   if ("pid" in started) return started;
-  const run = newRun(call);
-  const report = await superviseAndReport(call, run, started, {});
-  run.deadlines.close();
+  const { first, deadlines } = newRuns(call);
+  const report = await superviseAndReport(call, first, started, {});
+  deadlines.close();
   throw report.error(call.site);
 }
 
@@ -40,7 +46,7 @@ function refuseSupervision(
   options: unknown,
   { stdin = "ignore", stdout = "ignore", stderr = "ignore", secrets }: Settings,
 ): void {
-  const known: readonly string[] = [...LAUNCH_OPTIONS, ...STREAM_OPTIONS];
+  const known: readonly string[] = [...LAUNCH_OPTIONS, ...STREAM_OPTIONS, "stdio"];
   const [unserved] = Object.entries(isRecord(options) ? options : {})
     .find(([name, value]) => value !== undefined && !known.includes(name)) ?? [];
   if (unserved) {
@@ -48,11 +54,11 @@ function refuseSupervision(
   }
   const targets: readonly (CleanTarget | "pipe" | "stdout")[] = [stdin, stdout, stderr];
   for (const [index, target] of targets.entries()) {
-    if (typeof target === "object" ? target.limit === undefined : target === "ignore" || target === "stdout") continue;
+    const isPlainFile = typeof target === "object" && !target.stream && target.limit === undefined && !target.capture;
+    if (isPlainFile || target === "ignore" || target === "stdout") continue;
+    const allowed = '"ignore" or a { file } with no limit or capture';
     throw new TypeError(
-      `With startDetached, ${
-        STREAM_OPTIONS[index]
-      } must be "ignore" or a { file } with no limit, since the program outlives us`,
+      `With startDetached, ${STREAM_OPTIONS[index]} must be ${allowed}, since the program outlives us`,
     );
   }
   if (secrets?.length && [stdout, stderr].some((target) => typeof target === "object")) {
@@ -61,7 +67,7 @@ function refuseSupervision(
 }
 
 async function spawnDetached({ plan, host }: Call, launch: Launch): Promise<{ pid: number } | Interruption> {
-  const { cwd, env, extendEnv, mergeStderr } = plan;
+  const { cwd, env, extendEnv, identity, mergeStderr } = plan;
   const redirects = new Redirects(plan, host.system);
   try {
     const unopened = await redirects.open();
@@ -71,7 +77,7 @@ async function spawnDetached({ plan, host }: Call, launch: Launch): Promise<{ pi
       return fd === undefined ? "ignore" : { fd };
     }) as [Stdio, Stdio, Stdio];
     const child = new Child(
-      await host.backend.spawn({ ...launch, cwd, env, extendEnv, stdin, stdout, stderr, detached: true }),
+      await host.backend.spawn({ ...launch, ...identity, cwd, env, extendEnv, stdin, stdout, stderr, detached: true }),
     );
     child.unref();
     return { pid: child.pid };

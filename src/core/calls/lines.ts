@@ -10,13 +10,15 @@ import {
   streamsOf,
 } from "../output/lines/line-batches.ts";
 import { isRecord, oneOf } from "../plan/checks.ts";
+import type { Plan } from "../plan/plan.ts";
 import { ignore } from "../promises.ts";
-import type { Report } from "../report/report.ts";
+import type { Verdict } from "../report/report.ts";
 import type { AnyResult } from "../report/result.ts";
 import type { Outcome } from "../supervise/outcome.ts";
 import type { Run } from "../supervise/run.ts";
-import { type Call, check, checkStopped, type Context, planCall } from "./call.ts";
-import { execute, newRun } from "./execute.ts";
+import { type Call, check, checkStopped, type Invocation, planCall } from "./call.ts";
+import { execute, newRuns, type Runs } from "./execute.ts";
+import type { CallHooks } from "./supervision.ts";
 
 /** After a timeout or an abort, how long a slow loop is still given the lines that it is behind by. */
 export const LAST_LINES_MS = 1000;
@@ -25,25 +27,25 @@ export const checkSource = oneOf("stdout", "stderr", "all");
 
 export type LinesCall = Call & { readonly source: LineSource };
 
-export function planLines(
-  context: Context,
-  command: unknown,
-  options: unknown,
-): LinesCall {
-  const { source = "stdout", ...rest } = isRecord(options) ? options : {};
-  const call = planCall(context, "lines", command, isRecord(options) ? rest : options);
-  const checked = checkSource(source, "source");
-  const routes = streamsOf(checked).map((stream) => [stream, { ...call.plan[stream], mustBeWhole: true }]);
-  return { ...call, plan: Object.freeze({ ...call.plan, ...Object.fromEntries(routes) }), source: checked };
+export function planLines(invocation: Invocation): LinesCall {
+  const { options } = invocation;
+  const { source: given = "stdout", ...rest } = isRecord(options) ? options : {};
+  const source = checkSource(given, "source");
+  const call = planCall({ ...invocation, options: isRecord(options) ? rest : options }, "lines", streamsOf(source));
+  return { ...call, source };
 }
 
 export function lineObservers(
-  { source, plan }: LinesCall,
+  source: LineSource,
+  plan: Plan,
   take: BatchTaker,
   interrupt: (reason: Interruption) => void,
 ): Record<StreamName, Observer[]> {
   const observers: Record<StreamName, Observer[]> = { stdout: [], stderr: [] };
-  for (const stream of streamsOf(source)) observers[stream].push(observeLines(stream, source, plan, take, interrupt));
+  for (const stream of streamsOf(source)) {
+    if (stream === "stdout" && plan.feedsNextStage) continue;
+    observers[stream].push(observeLines(stream, source, plan, take, interrupt));
+  }
   return observers;
 }
 
@@ -67,16 +69,16 @@ export class Lines implements AsyncIterableIterator<string | SourcedLine> {
     finish: async () => this.#done && check(await this.#done, this.#call),
     leave: () => this.#leave(),
   });
-  #run: Run | undefined;
-  #done: Promise<Report> | undefined;
-  #report: Report | undefined;
+  #runs: Runs | undefined;
+  #done: Promise<Verdict> | undefined;
+  #verdict: Verdict | undefined;
 
-  constructor(context: Context, command: unknown, options: unknown) {
-    this.#call = planLines(context, command, options);
+  constructor(invocation: Invocation) {
+    this.#call = planLines(invocation);
   }
 
   get result(): AnyResult | undefined {
-    return this.#report?.result;
+    return this.#verdict?.result;
   }
 
   next(): Promise<IteratorResult<string | SourcedLine, undefined>> {
@@ -93,19 +95,23 @@ export class Lines implements AsyncIterableIterator<string | SourcedLine> {
 
   #begin(): void {
     const [call, feed] = [this.#call, this.#feed];
-    const run = this.#run = newRun(call);
-    const observers = lineObservers(call, feed.push.bind(feed), (reason) => run.interrupt(reason));
-    // The run lasts as long as its loop, so that a deadline or an abort ends both.
-    for (const stream of streamsOf(call.source)) observers[stream].push({ write: ignore, end: () => feed.caughtUp() });
-    this.#done = execute(call, run, { observers }).then((report) => {
-      discardIfLate(feed, report.outcome, call);
+    this.#done = execute(call, this.#runs = newRuns(call), (run) => this.#hooksOf(run)).then((verdict) => {
+      discardIfLate(feed, verdict.outcome, call);
       feed.end();
-      return this.#report = report;
+      return this.#verdict = verdict;
     });
   }
 
+  #hooksOf(run: Run): CallHooks {
+    const feed = this.#feed;
+    const observers = lineObservers(this.#call.source, run.plan, feed.push.bind(feed), (why) => run.interrupt(why));
+    // The run lasts as long as its loop, so that a deadline or an abort ends both.
+    for (const each of Object.values(observers)) if (each[0]) each.push({ write: ignore, end: () => feed.caughtUp() });
+    return { observers };
+  }
+
   async #leave(): Promise<void> {
-    this.#run?.interrupt(STOPPED);
+    this.#runs?.deadlines.interrupt(STOPPED);
     if (this.#done) checkStopped(await this.#done, this.#call);
   }
 }

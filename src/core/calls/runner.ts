@@ -3,15 +3,15 @@ import { checkFields, integer, isRecord, withMethods, wrong } from "../plan/chec
 import { lookUp } from "../plan/lookup.ts";
 import { makePlan } from "../plan/plan.ts";
 import { readSettings } from "../plan/settings.ts";
+import { callSiteOf } from "../report/call-site.ts";
 import type { Host } from "../system.ts";
 import type { Runner } from "./api.ts";
 import { LinesSync, runSync } from "./blocking/calls.ts";
-import { type Context, planCall } from "./call.ts";
+import { type Context, type Invocation, planCall } from "./call.ts";
 import { startDetached } from "./detached.ts";
 import { Lines } from "./lines.ts";
 import { LiveRuns } from "./live-runs.ts";
-import { pipeline } from "./pipeline/pipeline.ts";
-import { start } from "./process-handle.ts";
+import { start } from "./handle/process-handle.ts";
 import { Queue } from "./queue.ts";
 import { runToEnd, textOf } from "./execute.ts";
 
@@ -27,21 +27,26 @@ export function makeRunner(host: Host, options: unknown = {}, isClosable: boolea
   const own = checkFields(RUNNER_CHECKS, { backend, clock, concurrency });
   const context: Context = {
     host: { ...host, backend: own.backend ?? host.backend, clock: own.clock ?? host.clock },
-    defaults: readSettings(defaults, { isClosable }),
+    defaults: readSettings(defaults),
     queue: own.concurrency ? new Queue(own.concurrency) : null,
     live: new LiveRuns(),
     isCustom: Boolean(own.backend ?? own.clock),
+    isClosable,
   };
+  const entry = (serve: (invocation: Invocation) => unknown) =>
+    function call(command: unknown, options: unknown): unknown {
+      return serve({ context, command, options, site: callSiteOf(call) });
+    };
   const calls: Record<keyof Runner, (command: unknown, options: unknown) => unknown> = {
-    run: async (command, options) => await runToEnd(planCall(context, "run", command, options)),
-    text: async (command, options) => textOf(await runToEnd(planCall(context, "text", command, options))),
-    lines: (command, options) => new Lines(context, command, options),
-    start: (command, options) => start(context, command, options),
-    pipeline: (stages, options) => pipeline(context, stages, options),
-    runSync: (command, options) => runSync(context, "run", command, options),
-    textSync: (command, options) => textOf(runSync(context, "text", command, options)),
-    linesSync: (command, options) => new LinesSync(context, command, options),
-    startDetached: (command, options) => startDetached(context, command, options),
+    run: entry(async (call) => await runToEnd(planCall(call, "run"))),
+    text: entry(async (call) => textOf(await runToEnd(planCall(call, "text")))),
+    lines: entry((call) => new Lines(call)),
+    start: entry(start),
+    pipeline: entry(async (call) => await runToEnd(planCall({ ...call, command: { pipeline: call.command } }, "run"))),
+    runSync: entry((call) => runSync(call, "run")),
+    textSync: entry((call) => textOf(runSync(call, "text"))),
+    linesSync: entry((call) => new LinesSync(call)),
+    startDetached: entry(startDetached),
     which: (name, options) => which(context, name, options),
     close: () => context.live.close(),
     [Symbol.asyncDispose]: () => context.live.close(),
@@ -52,7 +57,7 @@ export function makeRunner(host: Host, options: unknown = {}, isClosable: boolea
 
 function which({ host: { system }, defaults, live }: Context, name: unknown, options: unknown): string | null {
   live.refuseIfClosed();
-  const plan = makePlan([name], { ...readSettings(options, defaults), shell: false }, "start", system);
+  const plan = makePlan([name], { ...readSettings(options, defaults), shell: false }, { kind: "start" }, system);
   const flag = system.lacks("read") ?? (plan.extendEnv ? system.lacks("env") : null);
   if (flag) throw new Error(`Cannot look for a program without ${flag}`);
   const found = lookUp(plan.command[0] ?? "", plan.env, plan.cwd, system);

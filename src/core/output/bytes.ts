@@ -1,3 +1,5 @@
+import type { Bytes } from "../backend.ts";
+
 export const NO_BYTES: Uint8Array = new Uint8Array(0);
 
 /** Both parts in a new array, or one of them as it is when the other is empty. */
@@ -10,6 +12,6 @@ export function concatBytes(first: Uint8Array, second: Uint8Array): Uint8Array {
 }
 
 /** A borrowed chunk as an array to keep. `slice` would not do: on a Buffer it gives a view. */
-export function copyBytes(bytes: Uint8Array): Uint8Array {
+export function copyBytes(bytes: Uint8Array): Bytes {
   return new Uint8Array(bytes);
 }

@@ -1,15 +1,18 @@
-import type { ByteSource, StreamName } from "../backend.ts";
+import type { ByteSource, Clock, StreamName } from "../backend.ts";
 import { type Interruption, supervisionFailure } from "../fault.ts";
 import type { DisableReason } from "../plan/options.ts";
 import type { Plan } from "../plan/plan.ts";
 import { formatSize } from "../plan/units.ts";
 import { defer, type Deferred } from "../promises.ts";
+import { Timer } from "../timer.ts";
 import type { Observer } from "./observer.ts";
-import { Masker } from "./secrets.ts";
+import { Masker } from "./secrets/masker.ts";
 import { OutputStore } from "./store.ts";
 
 /** What a channel needs from the run that it belongs to. */
 export interface ChannelOwner {
+  /** Real time. */
+  readonly clock: Clock;
   elapsed(): number;
   interrupt(reason: Interruption): void;
   onOutput(bytes: number): void;
@@ -21,6 +24,8 @@ export interface ChannelOwner {
 
 /** A queued chunk costs memory however small it is. */
 const LEAST_CHUNK_COST = 256;
+/** A pause this long is the program's own, and no border between chunks. */
+const QUIET_MS = 30;
 
 /** One output stream on its way from the child: masked, kept within its limit, and shown to its observers. */
 export class Channel {
@@ -35,17 +40,20 @@ export class Channel {
   readonly #owner: ChannelOwner;
   readonly #masker: Masker | null;
   readonly #killLimit: number;
-  /** A pause may be that of our own writer, to a file or the host's stream. */
+  /** A pause may be that of our own writer, to a file or a stream. */
   readonly #hasWriter: boolean;
   readonly #observers: Set<Observer> = new Set();
   readonly #sources: Set<ByteSource> = new Set();
   #onEnd: (() => void) | undefined;
   #paused: Deferred | null = null;
   #slack = 0;
+  readonly #splitsOnCR: boolean;
+  #quietTimer: Timer | undefined;
 
   constructor(name: StreamName, plan: Plan, owner: ChannelOwner) {
-    const { keep, overflow, file, show } = plan[name];
-    this.#hasWriter = show || file !== null;
+    const { keep, overflow, file, show, isStreamed } = plan[name];
+    this.#hasWriter = show || isStreamed || file !== null;
+    this.#splitsOnCR = plan.splitOnCR;
     this.#name = name;
     this.#owner = owner;
     this.#masker = plan.secrets.length > 0 ? new Masker(plan.secrets, plan.encoding) : null;
@@ -73,7 +81,10 @@ export class Channel {
   /** Shows the observer all that comes, until the returned function is called. */
   observe(observer: Observer): () => void {
     if (this.endReason) void observer.end(this.endReason, 0);
-    else this.#observers.add(observer);
+    else {
+      this.#observers.add(observer);
+      this.#quietTimer?.restart();
+    }
     return () => this.#observers.delete(observer);
   }
 
@@ -96,6 +107,7 @@ export class Channel {
     if (this.endReason) return;
     if (this.#masker) void this.#deliver(this.#masker.end());
     this.endReason = reason;
+    this.#quietTimer?.cancel();
     for (const source of this.#sources) source.cancel();
     this.#paused?.resolve();
     if (this.#observers.size > 0) {
@@ -110,9 +122,18 @@ export class Channel {
     this.received += chunk.length;
     this.#owner.onOutput(chunk.length);
     const pauses = this.#deliver(this.#masker ? this.#masker.write(chunk) : chunk);
+    if (!this.endReason && (this.#splitsOnCR || this.#masker?.isHolding)) {
+      (this.#quietTimer ??= new Timer(this.#owner.clock, QUIET_MS, () => this.#onQuiet())).restart();
+    }
     if (!pauses) return;
     if (this.#slack <= 0) return this.#pause(pauses);
     this.#slack -= Math.max(chunk.length, LEAST_CHUNK_COST);
+  }
+
+  #onQuiet(): void {
+    if (this.#paused) return;
+    if (this.#masker) void this.#deliver(this.#masker.quiet());
+    for (const observer of [...this.#observers]) void observer.quiet?.();
   }
 
   #deliver(chunk: Uint8Array): Promise<void>[] | undefined {
@@ -141,6 +162,7 @@ export class Channel {
     void Promise.all(pauses).then(() => paused.resolve());
     await paused.promise;
     if (this.#paused === paused) this.#paused = null;
+    if (!this.endReason) this.#quietTimer?.restart();
     if (!this.#hasWriter) this.#owner.onReaderTime(this.#owner.elapsed() - pausedAt);
     release();
   }

@@ -6,7 +6,7 @@ const DOUBLE_BYTE = /^(gbk|gb18030|big5|euc-jp|euc-kr|shift_jis)$/;
 /** In all of those, a byte below this is a character by itself. */
 const FIRST_TRAIL_BYTE = 0x30;
 
-export function isDoubleByte(encoding: string): boolean {
+function isDoubleByte(encoding: string): boolean {
   return DOUBLE_BYTE.test(encoding);
 }
 
@@ -21,6 +21,26 @@ export function decode(bytes: Uint8Array, encoding: string, atStart: boolean): s
   // Streaming is the one mode in which every supported runtime decodes latin1 correctly.
   const decoder = new TextDecoder(encoding, { ignoreBOM: !atStart });
   return decoder.decode(bytes, { stream: true }) + decoder.decode();
+}
+
+const bytesByCharacter = new Map<string, Map<string, number[]>>();
+
+/** The platform encodes only UTF-8 and UTF-16, so other encodings are found by decoding. Empty if there is no form. */
+export function encode(text: string, encoding: string): Uint8Array {
+  if (encoding === "utf-16le") return Buffer.from(text, "utf16le");
+  if (encoding === "utf-16be") return Buffer.from(text, "utf16le").swap16();
+  if (encoding === "utf-8" || Buffer.byteLength(text) === text.length) return Buffer.from(text);
+  const forms = bytesByCharacter.get(encoding) ?? new Map<string, number[]>();
+  const learn = (...bytes: number[]): unknown => forms.set(decode(Uint8Array.from(bytes), encoding, false), bytes);
+  for (let lead = 0xff; lead >= 0 && !bytesByCharacter.has(encoding); lead--) {
+    learn(lead);
+    if (lead > 0x80 && isDoubleByte(encoding)) { for (let trail = 0x40; trail < 0xff; trail++) learn(lead, trail); }
+  }
+  bytesByCharacter.set(encoding, forms);
+  const characters = [...text];
+  return Uint8Array.from(
+    characters.every((one) => forms.has(one)) ? characters.flatMap((one) => forms.get(one) ?? []) : [],
+  );
 }
 
 /** How many of the bytes, which begin with a whole character, are whole characters. */

@@ -7,6 +7,8 @@ import { copyBytes } from "./bytes.ts";
 export interface Observer {
   /** The chunk is borrowed. A promise asks for a pause, which may be overridden: then more comes regardless. */
   write(chunk: Uint8Array, timeMs: number): void | Promise<void>;
+  /** Nothing has come for a moment, so an unfinished drawing is all there is for now. */
+  quiet?(): void | Promise<void>;
   /** The run waits for a returned promise. */
   end(reason: DisableReason, timeMs: number): void | Promise<void>;
   /** The run waits no longer, so whatever is still queued must be forgotten. */
@@ -33,15 +35,23 @@ export class Serialized implements Observer {
     return this.#caughtUp.promise;
   }
 
+  quiet(): void | Promise<void> {
+    return this.#inTurn(() => this.#inner.quiet?.());
+  }
+
   end(reason: DisableReason, timeMs: number): void | Promise<void> {
-    if (!this.#caughtUp) return this.#follow(this.#inner.end(reason, timeMs));
-    this.#waiting.push(() => this.#inner.end(reason, timeMs));
-    return this.#caughtUp.promise;
+    return this.#inTurn(() => this.#inner.end(reason, timeMs));
   }
 
   abandon(): void {
     this.#abandoned = true;
     this.#inner.abandon?.();
+  }
+
+  #inTurn(step: () => void | Promise<void>): void | Promise<void> {
+    if (!this.#caughtUp) return this.#follow(step());
+    this.#waiting.push(step);
+    return this.#caughtUp.promise;
   }
 
   #follow(pending: void | Promise<void>): void | Promise<void> {

@@ -2,11 +2,14 @@ import { fileURLToPath } from "node:url";
 import { show } from "../fault.ts";
 import { WordReader } from "./words.ts";
 
+/** One argument. A URL must be a file's, and stands for its path. */
+export type Argument = string | number | URL;
+
 /** An argv array, or a string that is split by POSIX quoting with no shell. */
-export type Command = string | readonly string[];
+export type Command = string | readonly Argument[];
 
 /** What `cmd` takes between its literal parts. An array must stand alone, and becomes several arguments. */
-export type CommandValue = string | number | URL | readonly (string | number | URL)[];
+export type CommandValue = Argument | readonly Argument[];
 
 export function splitCommand(text: string, windows: boolean): string[] {
   if (typeof text !== "string") throw new TypeError(`The text to split must be a string; got ${show(text)}`);
@@ -21,30 +24,44 @@ export function fillTemplate(parts: TemplateStringsArray, values: readonly unkno
   if (!Array.isArray(parts?.raw)) throw new TypeError("cmd is a template tag: write cmd`git status`");
   const reader = new WordReader({ literalBackslash: windows, spansLines: true });
   parts.raw.forEach((part, index) => {
-    reader.read(part);
+    readLiteral(part, reader);
     if (index === values.length) return;
     const value = values[index];
-    if (!Array.isArray(value)) return reader.addText(argumentText(value, index));
+    if (!Array.isArray(value)) return reader.addText(argumentText(value, `Value ${index + 1} of cmd`));
     const next = parts.raw[index + 1] ?? "";
     const endsWord = /^[ \t\r\n]/.test(next) || (next === "" && index === values.length - 1);
     if (!reader.isBetweenWords || !endsWord) {
       throw new TypeError(`Value ${index + 1} of cmd is an array, so it must stand alone between spaces`);
     }
     for (const item of value) {
-      reader.addText(argumentText(item, index));
+      reader.addText(argumentText(item, `Value ${index + 1} of cmd`));
       reader.endWord();
     }
   });
   return reader.finish();
 }
 
-function argumentText(value: unknown, index: number): string {
+/** JavaScript has no other way to put a backquote or `${` in a template than with a backslash, so that one is no text. */
+function readLiteral(raw: string, reader: WordReader): void {
+  let at = 0;
+  for (const { 0: escape, 1: text, index } of raw.matchAll(/\\(?:(`|\$\{)|[^])/g)) {
+    if (text === undefined) continue;
+    reader.read(raw.slice(at, index));
+    reader.addText(text);
+    at = index + escape.length;
+  }
+  reader.read(raw.slice(at));
+}
+
+function argumentText(value: unknown, name: string): string {
   if (typeof value === "string") return value;
   if (typeof value === "number" && Number.isFinite(value)) return String(value);
   if (value instanceof URL && value.protocol === "file:") return fileURLToPath(value);
-  throw new TypeError(
-    `Value ${index + 1} of cmd must be a string, a finite number, a file URL or an array of those; got ${show(value)}`,
-  );
+  throw new TypeError(`${name} must be a string, a finite number or a file URL; got ${show(value)}`);
+}
+
+export function checkArgument(value: unknown, name: string): string {
+  return checkText(argumentText(value, name), name);
 }
 
 /** The argv of a command that runs without a shell. */
@@ -55,7 +72,7 @@ export function toArgv(command: unknown, windows: boolean): string[] {
   }
   const argv: unknown[] = typeof command === "string" ? splitCommand(command, windows) : [...command];
   if (argv.length === 0 || argv[0] === "") throw new TypeError("The command is empty");
-  return argv.map((word, index) => checkText(word, `Argument ${index} of the command`));
+  return argv.map((word, index) => checkArgument(word, `Argument ${index} of the command`));
 }
 
 /** A string that the system can pass on whole. Its value stays out of the error, since it may be a secret. */

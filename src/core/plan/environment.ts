@@ -16,7 +16,7 @@ export interface ChildEnvironment {
   readonly refusal: Interruption | null;
 }
 
-export function childEnvironment(settings: Settings, system: System): ChildEnvironment {
+export function childEnvironment(settings: Settings, cwd: string, system: System): ChildEnvironment {
   const { inheritEnv = true } = settings;
   const windows = system.platform === "win32";
   const inherited = inheritEnv === true ? system.environment() : {};
@@ -31,6 +31,11 @@ export function childEnvironment(settings: Settings, system: System): ChildEnvir
     if (value === null) deny(`pass on the variable ${show(name)}`);
     else if (value !== undefined) env[name] = value;
   }
+  // Programs such as make trust PWD. One that leads to the same place through a link is what the user knows it by.
+  const isStale = env.PWD === undefined
+    ? settings.cwd !== undefined && inheritEnv === true && !windows
+    : env.PWD !== cwd && (settings.cwd !== undefined || !(system.lacks("read") || system.realPath(env.PWD) === cwd));
+  if (isStale) env.PWD = cwd;
   for (const [name, value] of settings.env ?? []) {
     if (windows) delete env[spellingIn(env, name)];
     if (value !== null) env[name] = value;

@@ -1,3 +1,4 @@
+import type { Capability } from "../backend.ts";
 import { codeOf, type Interruption, messageOf, quote, startFailure } from "../fault.ts";
 import type { Host, System } from "../system.ts";
 import { variableIn } from "./environment.ts";
@@ -19,6 +20,10 @@ export function resolveLaunch(plan: Plan, settings: Settings, { system, backend 
   if (plan.refusal) return plan.refusal;
   const [name = "", ...args] = plan.command;
   const local = backend.local === true;
+  const unserved = Object.keys(plan.identity).find((option) => !backend.capabilities?.includes(option as Capability));
+  if (unserved) {
+    return startFailure("spawn-failed", `The option ${unserved} cannot be served by this backend or system`);
+  }
   const windows = system.platform === "win32";
   const knowsPath = !plan.extendEnv || variableIn(plan.env, "PATH", windows) !== undefined;
   const canLook = local && !system.lacks("read") && (knowsPath || !isBareName(name, system));
@@ -109,7 +114,7 @@ export function explainStartFailure(
     case "EACCES":
       return startFailure("not-executable", `The system refused to run ${quote(file)} in ${quote(plan.cwd)}`, error);
     case "EPERM":
-      return startFailure("permission-denied", messageOf(error), error);
+      return startFailure("permission-denied", whyDenied(error, plan), error);
     case "E2BIG":
       return startFailure(
         "arguments-too-long",
@@ -126,6 +131,10 @@ export function explainStartFailure(
     default:
       return startFailure("spawn-failed", `The command could not start: ${messageOf(error)}`, error);
   }
+}
+
+function whyDenied(error: unknown, { identity: { uid, gid } }: Plan): string {
+  return `${(uid ?? gid) === undefined ? "" : "Only root may set another uid or gid: "}${messageOf(error)}`;
 }
 
 /** The interpreter that a script's first line names, carriage return and all. */

@@ -1,4 +1,4 @@
-import type { Clock, Environment, Signal, SpawnBackend } from "../backend.ts";
+import type { Bytes, Clock, Environment, Signal, SpawnBackend } from "../backend.ts";
 import type { Containment } from "../containment.ts";
 import type { Duration, Size } from "./units.ts";
 
@@ -24,13 +24,39 @@ export interface FileTarget {
   readonly append?: boolean | undefined;
   /** The most to write. More ends the run, unless `overflow` was given as something other than `"kill"`. */
   readonly limit?: Size | undefined;
+  /** Keep the output in the result too. */
+  readonly capture?: boolean | undefined;
 }
 
+/** The part of a Node `Writable` that is used. */
+export interface NodeWritable {
+  /** Writes a chunk, and calls back once it is handled. */
+  write(chunk: Uint8Array, callback: (error?: Error | null) => void): unknown;
+  /** Listens for one error. */
+  once(event: "error", listener: () => void): unknown;
+}
+
+/** A web or Node stream. It is given bytes, and is left open. */
+export type OutputStream = WritableStream<Bytes> | NodeWritable;
+
 /** Where output goes. `"tee"` captures it and shows it on the host's own stream. */
-export type OutputTarget = "capture" | "tee" | "inherit" | "ignore" | FileTarget;
+export type OutputTarget = "capture" | "tee" | "inherit" | "ignore" | FileTarget | OutputStream;
+
+/** The encodings of Node's `Buffer` that are no labels of `TextDecoder`. */
+export type NotAnEncoding = "buffer" | "hex" | "base64" | "base64url" | "binary" | "ucs2";
+
+/** Who a child is to be, where that is not the default. */
+export interface Identity {
+  /** The name that the program is told it has. By default, the path that was found. */
+  readonly argv0?: string | undefined;
+  /** The user to run it as. */
+  readonly uid?: number | undefined;
+  /** The group to run it as. */
+  readonly gid?: number | undefined;
+}
 
 /** A resolved request, as a policy function sees it. */
-export interface PolicyRequest {
+export interface PolicyRequest extends Identity {
   /** The argv as it was given. */
   readonly command: readonly string[];
   /** The path that was found for `command[0]`. */
@@ -57,7 +83,7 @@ export interface PolicyRules {
 export type Policy = PolicyRules | ((request: PolicyRequest) => boolean);
 
 /** What a tracer is told before a launch. Secrets are already masked. */
-export interface Trace {
+export interface Trace extends Identity {
   /** The argv. */
   readonly command: readonly string[];
   /** The absolute working directory. */
@@ -76,7 +102,7 @@ export interface OutputMonitor {
   /** What to call it in a failure. */
   readonly name?: string | undefined;
   /** Takes a chunk and its time since the launch. A returned promise is backpressure. */
-  process(chunk: Uint8Array, timeMs: number): unknown;
+  process(chunk: Bytes, timeMs: number): unknown;
   /** Called once, last. The call waits for a returned promise. */
   onDisable?(reason: DisableReason, timeMs: number): unknown;
   /** For a monitor with state: gives a fresh one for each stream of each run, which is used in its place. */
@@ -98,11 +124,11 @@ export interface ProcessMonitor<Result = unknown> {
 }
 
 /** The options of every call. `undefined` keeps the default. */
-export interface Options<Encoding extends string = string, Result = unknown> {
+export interface Options<Encoding extends string = string, Result = unknown> extends Identity {
   /** The working directory. By default, the host's. */
   readonly cwd?: string | URL | undefined;
   /** Variables laid over the base. `undefined` or `null` removes a name. */
-  readonly env?: Readonly<Record<string, string | null | undefined>> | undefined;
+  readonly env?: Readonly<Record<string, string | number | null | undefined>> | undefined;
   /** The base: the host's current variables (the default), none, or the listed ones. */
   readonly inheritEnv?: boolean | readonly string[] | undefined;
   /** Run a string command in the platform's shell, or in the given one. */
@@ -114,6 +140,8 @@ export interface Options<Encoding extends string = string, Result = unknown> {
   readonly input?: Input | undefined;
   /** Larger input is refused, or ends the run if it is a stream. */
   readonly inputLimit?: Size | undefined;
+  /** For whichever of `stdin`, `stdout` and `stderr` is not given. */
+  readonly stdio?: "inherit" | "ignore" | undefined;
   /** By default the null device, or a pipe for `start`. */
   readonly stdin?: "ignore" | "inherit" | "pipe" | { readonly file: string | URL } | undefined;
   /** Let the child use the host's terminal, whatever its stdin is. By default, only if it inherits that as stdin. */
@@ -123,7 +151,7 @@ export interface Options<Encoding extends string = string, Result = unknown> {
   /** Where stderr goes. By default, `"capture"`; `"stdout"` merges the two. */
   readonly stderr?: OutputTarget | "stdout" | undefined;
   /** A `TextDecoder` label, or `"bytes"`. By default, `"utf-8"`. */
-  readonly encoding?: Encoding | undefined;
+  readonly encoding?: Exclude<Encoding, NotAnEncoding> | undefined;
   /** Bytes kept for each stream. By default 64 MiB, or 8 MiB for `start`. */
   readonly outputLimit?: Size | { readonly stdout?: Size | undefined; readonly stderr?: Size | undefined } | undefined;
   /** What happens past the limit. By default `"kill"`, or `"tail"` for `start`, `lines` and `"tee"`. */

@@ -42,7 +42,8 @@ function askFunction(policy: Exclude<CleanPolicy, CleanRules>, { plan, executabl
   if (local && executable === null) return null;
   try {
     const command = [...plan.command];
-    const answer = policy({ command, executable: executable ?? command[0] ?? "", cwd: plan.cwd, env: { ...plan.env } });
+    const { cwd, env, identity } = plan;
+    const answer = policy({ command, executable: executable ?? command[0] ?? "", cwd, env: { ...env }, ...identity });
     if (isThenable(answer)) answer.then(ignore, ignore);
     return answer === true ? null : "policy-rejected";
   } catch {
@@ -57,6 +58,8 @@ function applyRules(rules: CleanRules, candidate: Candidate, system: System): Re
   if (allow && !allow.some((entry) => admits(entry, candidate, system))) {
     return plan.usesShell ? "shell-rejected" : "executable-rejected";
   }
+  // A program such as busybox would act as whatever `argv0` names.
+  if (allow && plan.identity.argv0 !== undefined && !allow.includes(plan.identity.argv0)) return "executable-rejected";
   const isUnder = (roots: readonly string[], file: string | null): boolean =>
     local && file !== null && roots.some((root) => contains(root, file, system));
   // What is missing is refused like what is outside, so that refusals do not tell which files exist.
@@ -83,7 +86,7 @@ function blocks(entry: string, { plan, executable }: Candidate, system: System):
   if (!isBareName(entry, system)) {
     return entry === plan.command[0] || (real !== null && system.realPath(entry) === real);
   }
-  return [plan.command[0], executable, real].some((file) =>
+  return [plan.command[0], plan.identity.argv0, executable, real].some((file) =>
     file && programName(file, system) === programName(entry, system)
   );
 }

@@ -18,7 +18,7 @@ import {
   wrong,
 } from "./checks.ts";
 import { checkText } from "./command.ts";
-import type { Input, OutputMonitor, PolicyRequest, ProcessMonitor, Trace } from "./options.ts";
+import type { Input, OutputMonitor, OutputStream, PolicyRequest, ProcessMonitor, Trace } from "./options.ts";
 import { parseDuration, parseSize, parseTimeout } from "./units.ts";
 
 const POLICY_CHECKS = {
@@ -31,7 +31,10 @@ const POLICY_CHECKS = {
 export type CleanRules = Checked<typeof POLICY_CHECKS>;
 export type CleanPolicy = CleanRules | ((request: PolicyRequest) => unknown);
 export type CleanInput = Exclude<Input, string>;
-export type CleanTarget = "capture" | "tee" | "inherit" | "ignore" | { file: string; append?: boolean; limit?: number };
+export type CleanTarget =
+  | ("capture" | "tee" | "inherit" | "ignore")
+  | { file: string; append?: boolean; limit?: number; capture?: boolean; stream?: undefined }
+  | { stream: OutputStream; file?: undefined };
 
 /** The clean form of each option. Those that add up across a runner and a call become lists. */
 const CHECKS = {
@@ -41,10 +44,19 @@ const CHECKS = {
     Array.isArray(value) ? listOf(checkVariableName)(value, name) : checkBoolean(value, name),
   shell: (value: unknown, name: string) => typeof value === "boolean" ? value : checkPath(value, name),
   preferLocal: checkBoolean,
+  argv0: checkName,
+  uid: integer(0, 2 ** 31 - 1),
+  gid: integer(0, 2 ** 31 - 1),
   input: checkInput,
   inputLimit: parseSize,
+  stdio: (value: unknown, name: string) =>
+    Array.isArray(value) || value === "pipe"
+      ? wrong(name, '"inherit" or "ignore"; for anything else, use stdin, stdout and stderr', value)
+      : oneOf("inherit", "ignore")(value, name),
   stdin: (value: unknown, name: string) =>
-    isRecord(value)
+    isRecord(value) && Symbol.asyncIterator in value
+      ? wrong(name, '"ignore", "inherit", "pipe" or { file }; give a stream as input', value)
+      : isRecord(value)
       ? { file: checkFields({ file: checkPath }, value, name).file ?? checkPath(undefined, `${name}.file`) }
       : oneOf("ignore", "inherit", "pipe")(value, name),
   interactive: checkBoolean,
@@ -88,10 +100,7 @@ const CHECKS = {
 };
 
 /** Options that have been checked one by one. */
-export type Settings = Checked<typeof CHECKS> & {
-  /** No option: the call is made through a runner that its user can close. */
-  readonly isClosable?: boolean;
-};
+export type Settings = Checked<typeof CHECKS>;
 
 /** Names that people bring from other libraries, or put in the wrong place. */
 const HINTS: Readonly<Record<string, string>> = {
@@ -105,7 +114,6 @@ const HINTS: Readonly<Record<string, string>> = {
   verbose: "use tracer: commandTracer(console.error)",
   allow: "use policy: { allow }",
   block: "use policy: { block }",
-  stdio: "use stdin, stdout and stderr",
   all: 'use stderr: "stdout"',
   detached: 'use startDetached, or leftovers: "keep"',
   backend: "only createRunner takes it",
@@ -131,6 +139,11 @@ export function readSettings(options: unknown, base: Settings = {}): Settings {
     throw new TypeError('The options must be an object. Arguments belong in the command: run(["git", "status"])');
   }
   const own = checkFields(CHECKS, options, "", HINTS);
+  if (own.stdio) {
+    if (!own.input) own.stdin ??= own.stdio;
+    own.stdout ??= own.stdio;
+    own.stderr ??= own.stdio;
+  }
   const merged = { ...base, ...own };
   for (const name of ADDITIVE) {
     if (base[name] && own[name]) Object.assign(merged, { [name]: [...base[name], ...own[name]] });
@@ -165,7 +178,8 @@ function checkEnv(value: unknown, name: string): Map<string, string | null> {
   const env = new Map<string, string | null>();
   for (const [key, text] of Object.entries(value)) {
     checkVariableName(key, `A name in ${name}`);
-    env.set(key, text === undefined || text === null ? null : checkText(text, `${name}.${key}`));
+    const isAbsent = text === undefined || text === null;
+    env.set(key, isAbsent ? null : checkText(Number.isFinite(text) ? String(text) : text, `${name}.${key}`));
   }
   return env;
 }
@@ -189,14 +203,23 @@ function checkInput(value: unknown, name: string): CleanInput {
   return wrong(name, "a string, a Uint8Array, a ReadableStream or an async iterable", value);
 }
 
+export function isOutputStream(value: unknown): value is OutputStream {
+  return isRecord(value) && ("getWriter" in value || ("write" in value && "once" in value));
+}
+
 function checkTarget(value: unknown, name: string): CleanTarget {
-  if (isRecord(value) && ("write" in value || "getWriter" in value)) {
-    throw new TypeError(
-      `${name} cannot be a stream: use "inherit" or "tee", or ${name}Monitors: [binaryMonitor(stream)]`,
-    );
+  if (isOutputStream(value)) {
+    if ("locked" in value && value.locked) throw new TypeError(`${name} is a stream that is already being written`);
+    // A Node stream that fails to open would crash the host. Its first write still gives the error.
+    if ("once" in value && "pending" in value && value.pending) value.once("error", ignore);
+    return { stream: value };
   }
   if (!isRecord(value)) return oneOf("capture", "tee", "inherit", "ignore")(value, name);
-  const target = checkFields({ file: checkPath, append: checkBoolean, limit: parseSize }, value, name);
+  const target = checkFields(
+    { file: checkPath, append: checkBoolean, limit: parseSize, capture: checkBoolean },
+    value,
+    name,
+  );
   return { ...target, file: target.file ?? checkPath(undefined, `${name}.file`) };
 }
 

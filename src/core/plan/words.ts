@@ -64,6 +64,12 @@ export class WordReader {
     const escaped = next.charAt(0);
     if (escaped === "") throw new TypeError("The command has a backslash with nothing to escape: double it");
     if (escaped === "\n") return 1;
+    if (!this.#quote && /[A-Za-z\d]/.test(escaped)) {
+      throw new TypeError(
+        `The command has \\${escaped} outside quotes, where it would lose its backslash: write '\\${escaped}' to keep that. ` +
+          'For a special character, give the character itself, as in cmd`printf a${"\\t"}b`',
+      );
+    }
     this.addText(this.#quote && !'$`"\\'.includes(escaped) ? `\\${escaped}` : escaped);
     return 1;
   }

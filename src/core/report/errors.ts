@@ -1,4 +1,7 @@
-import type { AnyResult } from "./result.ts";
+import type { Signal } from "../backend.ts";
+import { joinPosix } from "../plan/quoting.ts";
+import { endOf } from "./message.ts";
+import type { AnyResult, RunResult } from "./result.ts";
 
 /** The names of an error's classes. Copies of this module agree on it, as their classes cannot. */
 const KINDS = Symbol.for("runleash.errorKinds");
@@ -17,13 +20,46 @@ const KINDS = Symbol.for("runleash.errorKinds");
  * ```
  */
 export class CommandError extends Error {
-  /** The whole result, with the output so far. */
-  declare readonly result: AnyResult;
+  /** The whole result, with the output so far. A run with `encoding: "bytes"` has bytes there, whatever this type says. */
+  declare readonly result: RunResult;
 
   /** Makes an error for a result. */
   constructor(message: string, result: AnyResult, options?: { readonly cause?: unknown }) {
     super(message, options);
     Object.defineProperty(this, "result", { value: result });
+  }
+
+  /** `result.stdout`. */
+  get stdout(): string {
+    return this.result.stdout;
+  }
+
+  /** `result.stderr`. */
+  get stderr(): string {
+    return this.result.stderr;
+  }
+
+  /** `result.exitCode`. */
+  get exitCode(): number | null {
+    return this.result.exitCode;
+  }
+
+  /** `result.signal`. */
+  get signal(): Signal | null {
+    return this.result.signal;
+  }
+
+  /** `result.command` as one line, with POSIX quoting. */
+  get command(): string {
+    return joinPosix(this.result.command);
+  }
+
+  /** What `JSON.stringify` gives. It has only the end of each output, and as text, so that it suits a log. */
+  toJSON(): Record<string, unknown> {
+    const { name, message, result } = this;
+    const { status, exitCode, signal, fault, stall, command, cwd, durationMs } = result;
+    const [stdout, stderr] = [endOf(result.stdout), endOf(result.stderr)];
+    return { name, message, status, exitCode, signal, fault, stall, command, cwd, durationMs, stdout, stderr };
   }
 
   /** Also true for an error from another copy of the library, as when ESM and CommonJS builds meet. */
@@ -35,6 +71,14 @@ export class CommandError extends Error {
 
   static {
     brand(this, "CommandError");
+    // These can be assigned to, like any other property of an error.
+    for (const name of ["stdout", "stderr", "exitCode", "signal", "command"]) {
+      Object.defineProperty(this.prototype, name, {
+        set(value: unknown): void {
+          Object.defineProperty(this, name, { value, writable: true, enumerable: true, configurable: true });
+        },
+      });
+    }
   }
 }
 

@@ -2,12 +2,12 @@ import type { StreamName } from "../backend.ts";
 import type { Interruption } from "../fault.ts";
 import { concatBytes, copyBytes } from "../output/bytes.ts";
 import { decode, textEncoding } from "../output/characters.ts";
-import { plainText } from "../output/plain-text.ts";
-import { maskText } from "../output/secrets.ts";
+import { maskText } from "../output/secrets/masker.ts";
 import type { Monitors } from "../output/monitors/monitors.ts";
 import type { Plan } from "../plan/plan.ts";
 import { formatDuration } from "../plan/units.ts";
 import type { Outcome } from "../supervise/outcome.ts";
+import { type CallSite, withStackOf } from "./call-site.ts";
 import {
   CommandAbortedError,
   CommandBlockedError,
@@ -21,10 +21,10 @@ import {
   ProcessKillFailedError,
   SupervisionFailedError,
 } from "./errors.ts";
-import { describeCommand, describeTail, shorten, TAIL_WINDOW, visible } from "./message.ts";
-import { detectPrompt } from "./prompts.ts";
+import { describeCommand, describeTail, shorten, visible } from "./message.ts";
+import { promptOf, readQuestion } from "./prompts/prompts.ts";
 import type { AnyResult, StreamReport } from "./result.ts";
-import { findStall } from "./stalls.ts";
+import { findStall } from "./prompts/stalls.ts";
 
 const ERROR_CLASSES: Readonly<Record<Interruption["status"], typeof CommandError>> = {
   "supervision-failed": SupervisionFailedError,
@@ -40,15 +40,26 @@ const LONGEST_REASON = 500;
 /** Below this, a copy that fits exactly is cheaper to hold than the store's larger buffer. */
 const LARGEST_COPY = 2 ** 20;
 
+/** What a call concludes from its run, or from all stages of its pipeline. */
+export interface Verdict {
+  readonly ok: boolean;
+  /** Something was still alive after SIGKILL. */
+  readonly hasSurvivor: boolean;
+  readonly outcome: Outcome;
+  readonly result: AnyResult;
+  /** The error for a result that is not ok. */
+  error(site: CallSite): CommandError;
+}
+
 /** Turns an outcome into what the caller sees. Output is decoded only once the result is asked for. */
-export class Report {
+export class Report implements Verdict {
   readonly outcome: Outcome;
   readonly #plan: Plan;
   readonly #failures: Monitors["failures"];
   readonly #isExcused: boolean;
   #result: AnyResult | undefined;
 
-  /** `isExcused`: whatever the exit, it is no failure, since a pipeline no longer wanted this stage's output. */
+  /** `isExcused`: whatever the exit, it is no failure, since its output was no longer wanted. */
   constructor(plan: Plan, outcome: Outcome, failures: Monitors["failures"], isExcused: boolean = false) {
     this.#plan = plan;
     this.outcome = outcome;
@@ -60,7 +71,6 @@ export class Report {
     return this.#endedWell && this.#failures.length === 0 && !this.hasSurvivor;
   }
 
-  /** Something was still alive after SIGKILL. */
   get hasSurvivor(): boolean {
     return this.outcome.termination === "unconfirmed";
   }
@@ -72,12 +82,8 @@ export class Report {
     return this.#result = Object.freeze({ ...result, ok: false, monitorFailures: this.#monitorFailures() });
   }
 
-  /** The error for a result that is not ok, with the stack of the call that was made at `site`. */
-  error(site: Error, result: AnyResult = this.result): CommandError {
-    const error = this.#classify(result);
-    const frames = (site.stack ?? "").replace(/^Error.*\n/, "");
-    error.stack = `${error.name}: ${error.message}\n${frames}`;
-    return error;
+  error(site: CallSite, result: AnyResult = this.result): CommandError {
+    return withStackOf(site, this.#classify(result));
   }
 
   get #endedWell(): boolean {
@@ -99,7 +105,7 @@ export class Report {
     const [stdout, stdoutReport] = this.#stream("stdout");
     const [stderr, stderrReport] = this.#stream("stderr");
     const endings = this.#endedWell ? null : [this.#ending("stderr"), this.#ending("stdout")];
-    const prompt = endings?.map(detectPrompt).find(Boolean) ?? null;
+    const prompt = promptOf(endings?.map((text) => readQuestion(text, this.#plan.secrets)).find(Boolean));
     return Object.freeze({
       ok: this.ok,
       status: interruption?.status ?? (exit?.signal ? "signaled" : "exited"),
@@ -139,13 +145,11 @@ export class Report {
 
   #ending(stream: StreamName): string {
     const bytes = this.outcome.endings?.[stream];
-    return bytes ? this.#mask(plainText(decode(bytes, textEncoding(this.#plan.encoding), true))) : "";
+    return bytes ? decode(bytes, textEncoding(this.#plan.encoding), true) : "";
   }
 
   #reasonOf({ message }: Interruption): string {
-    // A message may have quoted, and so respelled, a name with a secret in it.
-    const spellings = this.#plan.secrets.flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)]);
-    return shorten(visible(maskText(message, spellings)), LONGEST_REASON);
+    return shorten(visible(this.#mask(message)), LONGEST_REASON);
   }
 
   #classify(result: AnyResult): CommandError {
@@ -184,11 +188,12 @@ export class Report {
   }
 
   #details(): string {
-    const { command, stall, prompt } = this.result;
-    const stream = this.#plan.mergeStderr ? "stdout" : "stderr";
-    const output = this.result[stream];
-    const text = typeof output === "string" ? output : decode(output.subarray(-TAIL_WINDOW), "utf-8", false);
+    const { command, cwd, stall, prompt, stdout, stderr } = this.result;
+    const { isInHostFolder, secrets } = this.#plan;
+    const where = isInHostFolder ? "" : `\ncwd: ${shorten(visible(cwd), LONGEST_REASON)}`;
     const waitedFor = stall ? `\n${stall.message}.${prompt ? `\nprompt: ${prompt.text}` : ""}` : "";
-    return `\ncommand: ${describeCommand(command)}${waitedFor}${describeTail(stream, text, this.#plan.secrets)}`;
+    // tsc, git commit and others give their reasons on stdout.
+    const tail = describeTail("stderr", stderr, secrets) || describeTail("stdout", stdout, secrets);
+    return `\ncommand: ${describeCommand(command)}${where}${waitedFor}${tail}`;
   }
 }

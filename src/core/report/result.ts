@@ -1,13 +1,13 @@
-import type { Signal } from "../backend.ts";
+import type { Bytes, Signal } from "../backend.ts";
 import type { Containment } from "../containment.ts";
 import type { Fault, Status } from "../fault.ts";
 import type { MonitorFailure } from "../output/monitors/monitors.ts";
 import type { LeftoverProcess, Leftovers, Termination } from "../supervise/outcome.ts";
-import type { Prompt } from "./prompts.ts";
-import type { Stall } from "./stalls.ts";
+import type { Prompt } from "./prompts/question.ts";
+import type { Stall } from "./prompts/stalls.ts";
 
 /** The type of captured output for an `encoding`. */
-export type OutputOf<Encoding extends string> = Encoding extends "bytes" ? Uint8Array : string;
+export type OutputOf<Encoding extends string> = Encoding extends "bytes" ? Bytes : string;
 
 /** How much of one stream there was, and what is missing from the result. */
 export interface StreamReport {
@@ -66,6 +66,10 @@ export interface PipelineResult<Output extends string | Uint8Array = string> ext
   /** Each stage's own result. */
   readonly stages: readonly RunResult<Output>[];
 }
+
+/** A call that checks gives only a result that is ok, and so has an exit code. */
+export type CheckedIf<Check extends boolean, Result> = [Check] extends [true] ? Result & { readonly exitCode: number }
+  : Result;
 
 /** A result of either encoding. */
 export type AnyResult = RunResult<string | Uint8Array>;

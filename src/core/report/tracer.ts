@@ -54,19 +54,25 @@ export function makeTracer(
   return (trace) => {
     const changes = select(env, trace, windows);
     const line = shell === "posix" ? posixLine(trace, changes) : powerShellLine(trace, changes);
-    const missing = changes.missing?.map((name) => name.replace(/[^\w.-]/g, "?")).join(", ");
-    log(missing ? `${line} # missing: ${missing}` : line);
+    // No line that every shell reads could set the identity.
+    const { argv0, uid, gid } = trace;
+    const notes = Object.entries({ missing: changes.missing?.join(", ") || undefined, argv0, uid, gid })
+      .flatMap(([name, value]) => value === undefined ? [] : `${name}: ${`${value}`.replace(/[^\w.,/* -]/g, "?")}`);
+    log(notes.length > 0 ? `${line} # ${notes.join("; ")}` : line);
   };
 }
 
-function select(selection: Selection, { env, hostEnv }: Trace, windows: boolean): EnvChanges {
+function select(selection: Selection, { cwd, env, hostEnv }: Trace, windows: boolean): EnvChanges {
   if (typeof selection === "function") return selection(env, hostEnv);
   if (selection === "none") return {};
   const entries = Object.entries(env).filter(([name]) => name !== MARKER);
   if (selection === "recreated") return { clear: true, set: Object.fromEntries(entries) };
   const lacks = (name: string): boolean => variableIn(env, name, windows) === undefined;
   if (selection === "changed") {
-    const changed = entries.filter(([name, value]) => variableIn(hostEnv, name, windows) !== value);
+    // The line's own `cd` sets PWD.
+    const changed = entries.filter(([name, value]) =>
+      value !== (name === "PWD" ? cwd : undefined) && value !== variableIn(hostEnv, name, windows)
+    );
     return {
       set: Object.fromEntries(changed),
       removed: Object.keys(hostEnv).filter((name) => name !== MARKER && lacks(name)),

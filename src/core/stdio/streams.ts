@@ -1,15 +1,16 @@
 import type { ByteSource, SpawnedProcess, SpawnRequest, Stdio, StreamName } from "../backend.ts";
 import { copyBytes } from "../output/bytes.ts";
 import { Channel, type ChannelOwner } from "../output/channel.ts";
+import { writeToStream } from "../output/monitors/sinks.ts";
 import { type Observers, Serialized } from "../output/observer.ts";
 import type { Excerpt } from "../output/store.ts";
-import type { DisableReason } from "../plan/options.ts";
+import type { DisableReason, OutputStream } from "../plan/options.ts";
 import type { Plan } from "../plan/plan.ts";
 import type { CleanInput } from "../plan/settings.ts";
 import { defer, type Deferred } from "../promises.ts";
 import type { System } from "../system.ts";
 import { within } from "../timer.ts";
-import { DescriptorWriter } from "./descriptor-writer.ts";
+import { OutputWriter, type Write } from "./output-writer.ts";
 import { Redirects } from "./redirects.ts";
 import { toSource } from "./sources.ts";
 import { Stdin, type StdinOwner } from "./stdin.ts";
@@ -23,6 +24,8 @@ export interface Captured extends Excerpt {
 export interface Connections {
   readonly observers: Observers;
   readonly input?: CleanInput | undefined;
+  /** The caller's streams, for the routes that are streamed. */
+  readonly targets?: Readonly<Record<StreamName, OutputStream | undefined>>;
   /** Readers may attach later, so output that is not inherited must come through the host. */
   readonly isLive?: boolean;
   /** The ends of a pipeline's pipes. They stay the caller's to close. */
@@ -53,11 +56,15 @@ export class Streams {
   readonly redirects: Redirects;
   /** Present once a child has a pipe for its input. */
   stdin: Stdin | null = null;
+  /** The outputs that come through the host. */
+  readonly seen: Set<StreamName> = new Set();
+  /** The caller has closed the host's end of stdout. */
+  isStdoutClosed = false;
   readonly #plan: Plan;
   readonly #system: System;
   readonly #owner: ChannelOwner & StdinOwner;
   readonly #ended: Deferred = defer();
-  readonly #writers: Partial<Record<"stdin" | StreamName, DescriptorWriter>> = {};
+  readonly #writers: Partial<Record<"stdin" | StreamName, OutputWriter>> = {};
 
   constructor(plan: Plan, system: System, owner: ChannelOwner & StdinOwner) {
     this.#plan = plan;
@@ -92,8 +99,16 @@ export class Streams {
     const onEnd = (): void => void (this.hasEnded && this.#ended.resolve());
     this.stdout.open(this.#plan.mergeStderr ? [...out, ...err] : out, onEnd);
     this.stderr.open(this.#plan.mergeStderr ? [] : err, onEnd);
+    if (out.length > 0) this.seen.add("stdout");
+    if (err.length > 0 && !this.#plan.mergeStderr) this.seen.add("stderr");
     if (stdin) this.stdin = new Stdin(stdin, this.#plan.inputLimit, this.#system, this.#owner);
     if (input) void this.stdin?.feed(input);
+  }
+
+  /** From here on, a write to stdout gets SIGPIPE. */
+  closeStdout(): void {
+    this.isStdoutClosed ||= !this.stdout.endReason;
+    this.stdout.close("eof");
   }
 
   /** Whether both output streams have ended. */
@@ -159,11 +174,12 @@ export class Streams {
     return true;
   }
 
-  #routeOutput(stream: StreamName, { observers, isLive = false }: Connections): Stdio {
+  #routeOutput(stream: StreamName, { observers, targets, isLive = false }: Connections): Stdio {
     const plan = this.#plan;
     const route = plan[stream];
     const file = this.redirects.fds[stream];
-    const isWatched = observers[stream].length > 0 || plan.idleTimeout !== Infinity || route.writeLimit !== Infinity;
+    const target = targets?.[stream];
+    const isWatched = observers[stream].length > 0 || plan.idleTimeout !== Infinity || route.writeLimit || target;
     if (route.keep === null && !isWatched) {
       if (route.show) return "inherit";
       if (file === undefined && !isLive) return "ignore";
@@ -172,9 +188,10 @@ export class Streams {
         this.#system.inspect(route.file.path)?.isFile;
       if (file !== undefined && staysOpen && !isLive && plan.secrets.length === 0) return { fd: file };
     }
-    if (route.show || file !== undefined) {
-      const writer = new DescriptorWriter(file ?? HOST_FD[stream], stream, route, this.#system, this.#owner);
-      this.#writers[stream] = writer;
+    if (route.show || file !== undefined || target) {
+      const write: Write = (bytes, signal) =>
+        target ? writeToStream(target, bytes) : this.#system.writeFile(file ?? HOST_FD[stream], bytes, signal);
+      const writer = this.#writers[stream] = new OutputWriter(write, stream, route, this.#owner);
       this[stream].observe(new Serialized(writer));
     }
     return "pipe";

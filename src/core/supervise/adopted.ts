@@ -28,7 +28,8 @@ export class Adopted {
       tree.forgetChild?.();
       await new Promise<void>((resolve) => host.system.later(this.#wake = resolve, POLL_MS));
     } while (!this.#isStopped && (tree.isStillAlive?.() || await tree.scan("all", 0)) && !this.#isStopped);
-    const termination = this.#isStopped ? await escalate({ plan, host, isHurried: false }, tree, "all") : "none";
+    const stoppable = { plan, host, killDelay: plan.killDelay, isHurried: false };
+    const termination = this.#isStopped ? await escalate(stoppable, tree, "all") : "none";
     tree.release?.();
     return termination;
   }

@@ -31,8 +31,8 @@ export async function launchChild(
   const pending = host.trees.prepare(plan, host.backend.local === true);
   if (pending.ready) await pending.ready;
   try {
-    const { cwd, extendEnv } = plan;
-    const spawning = host.backend.spawn({ ...launch, ...stdio, ...pending.spawnOptions, cwd, extendEnv });
+    const { cwd, extendEnv, identity } = plan;
+    const spawning = host.backend.spawn({ ...launch, ...identity, ...stdio, ...pending.spawnOptions, cwd, extendEnv });
     const spawned = "then" in spawning ? await awaitSpawn(run, spawning) : spawning;
     if (spawned) {
       const child = new Child(spawned);

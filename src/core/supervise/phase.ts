@@ -14,6 +14,8 @@ export interface RunState {
   readonly lateCancellation: Interruption | null;
   /** Resolves at the first of either. */
   readonly interrupted: Promise<void>;
+  /** The plan's, unless `stop` was given another. */
+  readonly killDelay: number;
   /** What is left of `killDelay` is to be skipped. */
   readonly isHurried: boolean;
 }

@@ -35,6 +35,8 @@ export class Run implements RunState {
   readonly streams: Streams;
   /** Set when the run ends with leftovers to adopt. */
   adopted: Adopted | null = null;
+  /** A change applies to a stop that has yet to begin. */
+  killDelay: number;
   readonly #launched: Deferred<Child | null> = defer();
   readonly #interrupted: Deferred = defer();
   readonly #cancelled: Deferred = defer();
@@ -50,7 +52,9 @@ export class Run implements RunState {
     this.plan = plan;
     this.host = host;
     this.deadlines = deadlines;
+    this.killDelay = plan.killDelay;
     this.streams = new Streams(plan, host.system, {
+      clock: host.system.clock,
       elapsed: () => this.#elapsed(),
       interrupt: (reason) => this.interrupt(reason),
       onOutput: (bytes) => deadlines.onOutput(bytes),

@@ -8,7 +8,9 @@ const FIRST_PAUSE_MS = 2;
 const LONGEST_PAUSE_MS = 50;
 
 /** A run, or what a finished one has left. */
-export type Stoppable = Pick<RunState, "plan" | "host" | "isHurried"> & Partial<Pick<RunState, "streams">>;
+export type Stoppable =
+  & Pick<RunState, "plan" | "host" | "killDelay" | "isHurried">
+  & Partial<Pick<RunState, "streams">>;
 
 /** Stops everything within reach, and reads what it wrote last. */
 export async function stopRun(run: RunState, tree: Tree): Promise<Termination> {
@@ -27,7 +29,7 @@ export async function stopRun(run: RunState, tree: Tree): Promise<Termination> {
 
 /** Sends `killSignal`, waits, sends SIGKILL, and waits for proof. It returns as soon as everything is gone. */
 export async function escalate(run: Stoppable, tree: Tree, scope: Scope): Promise<Termination> {
-  const { killSignal, killDelay, killTimeout } = run.plan;
+  const { killDelay, plan: { killSignal, killTimeout } } = run;
   // After Ctrl-C the child has been asked already, and a second signal could cut its clean-up short.
   const cleanUpMs = tree.terminal && killSignal !== "SIGKILL" ? killDelay - await tree.terminal.sinceInterrupt() : 0;
   if (cleanUpMs > 0) await untilGone(run, tree, "interrupted", cleanUpMs, () => run.isHurried);

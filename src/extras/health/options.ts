@@ -22,7 +22,7 @@ export interface HealthOptions {
   readonly port?: number | undefined;
   /** The path to GET. By default, `/`. */
   readonly path?: string | undefined;
-  /** By default, that of a printed URL, or else `"http"`. */
+  /** By default, that of a printed URL, or else HTTP or HTTPS, whichever answers. */
   readonly protocol?: Protocol | undefined;
   /** The HTTP statuses that count as healthy. By default, any below 500. */
   readonly accept?: readonly number[] | ((status: number) => boolean | Promise<boolean>) | undefined;

@@ -1,4 +1,4 @@
-import { settledLength, stripEscapes } from "../../core/output/plain-text.ts";
+import { settledLength, stripEscapes } from "../../core/output/escapes.ts";
 
 export interface PrintedPort {
   readonly port: number;

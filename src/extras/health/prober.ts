@@ -1,6 +1,6 @@
 import type { Clock } from "../../core/backend.ts";
 import { codeOf, messageOf } from "../../core/fault.ts";
-import { authority, probe } from "./request.ts";
+import { type Answer, authority, isRefusal, probe } from "./request.ts";
 import type { Target } from "./targets.ts";
 
 export interface ProbeRules {
@@ -10,7 +10,12 @@ export interface ProbeRules {
   readonly accept: (status: number) => boolean | Promise<boolean>;
 }
 
+/** A probe that has passed. */
+export type Pass = Target & Answer;
+
 interface Attempts {
+  /** The pause between probes. */
+  retryMs: number;
   readonly pending: Set<AbortController>;
   startedAt: number;
 }
@@ -19,11 +24,12 @@ const RETRY_MS = 15;
 /** A first answer may take long, and a connection made too early may never get one. So slow probes overlap. */
 const OVERLAP_MS = 250;
 const MOST_PENDING = 4;
+/** For a port that has passed, and only waits to see whether a better one comes. Each probe is a line in its log. */
+const RECHECK_MS = 250;
 
 /** Probes targets again and again, without letting one that hangs hold up the others. */
 export class Prober {
-  /** The targets that have passed. */
-  readonly passed: Target[] = [];
+  readonly passed: Pass[] = [];
   /** What the most telling of the latest probes found. */
   lastOutcome: string | null = null;
   /** What a callback threw, or another error that no waiting can mend. */
@@ -42,29 +48,29 @@ export class Prober {
 
   /** Starts a probe of the target, if it is time for one. */
   probeIfDue(target: Target): void {
-    const key = `${target.protocol} ${authority(target.address, target.port)}`;
-    const attempts = this.#attempts.get(key) ?? { pending: new Set(), startedAt: -Infinity };
+    const key = `${target.protocol} ${target.source} ${authority(target.address, target.port)}`;
+    const attempts = this.#attempts.get(key) ?? { retryMs: RETRY_MS, pending: new Set(), startedAt: -Infinity };
     this.#attempts.set(key, attempts);
     const now = this.#clock.now();
-    if (now - attempts.startedAt < (attempts.pending.size > 0 ? OVERLAP_MS : RETRY_MS)) return;
+    if (now - attempts.startedAt < (attempts.pending.size > 0 ? OVERLAP_MS : attempts.retryMs)) return;
     if (attempts.pending.size > 0) this.#note(target, "no answer", true);
     // The oldest is the one that a slow server answers first.
     if (attempts.pending.size >= MOST_PENDING) [...attempts.pending][1]?.abort();
     const controller = new AbortController();
     attempts.startedAt = now;
     attempts.pending.add(controller);
-    void this.#probe(target, controller.signal).finally(() => attempts.pending.delete(controller));
+    void this.#probe(target, attempts, controller.signal).finally(() => attempts.pending.delete(controller));
   }
 
   close(): void {
     for (const { pending } of this.#attempts.values()) for (const each of pending) each.abort();
   }
 
-  async #probe(target: Target, signal: AbortSignal): Promise<void> {
+  async #probe(target: Target, attempts: Attempts, signal: AbortSignal): Promise<void> {
     const { host = target.address, path } = this.#rules;
-    let status: number;
+    let answer: Answer;
     try {
-      status = await probe(target, host, path, signal);
+      answer = await probe(target, host, path, signal);
     } catch (error) {
       if (signal.aborted) return;
       if (codeOf(error)?.startsWith("HPE_")) {
@@ -72,14 +78,15 @@ export class Prober {
       }
       // A host that may not connect will not be allowed to later.
       if (/--allow-net/.test(messageOf(error))) this.failure = { thrown: error };
-      const isAbsent = /^E(CONNREFUSED|ADDRNOTAVAIL|AFNOSUPPORT|NETUNREACH)$/.test(codeOf(error) ?? "");
-      return this.#note(target, isAbsent ? "connection refused" : messageOf(error).split("\n")[0] ?? "", !isAbsent);
+      if (isRefusal(error)) return this.#note(target, "connection refused", false);
+      return this.#note(target, messageOf(error).split("\n")[0] ?? "", true);
     }
     try {
-      if (target.protocol !== "tcp" && !await this.#rules.accept(status)) {
-        return this.#note(target, `HTTP ${status}`, true);
+      if (target.protocol !== "tcp" && !await this.#rules.accept(answer.status)) {
+        return this.#note(target, `HTTP ${answer.status}`, true);
       }
-      this.passed.push(target);
+      this.passed.push({ ...target, ...answer });
+      if (target.source === "socket") attempts.retryMs = RECHECK_MS;
     } catch (thrown) {
       this.failure = { thrown };
     }

@@ -1,9 +1,38 @@
 import type { AgentOptions } from "node:http";
-import type { Target } from "./targets.ts";
+import { codeOf } from "../../core/fault.ts";
 import { isLoopback } from "./printed-ports.ts";
+import type { Protocol, Target } from "./targets.ts";
 
-/** Connects, and gives the status of a GET, or 0 for TCP. */
-export function probe(
+export interface Answer {
+  readonly protocol: Protocol;
+  /** The status of a GET, or 0 for TCP. */
+  readonly status: number;
+}
+
+/** What nginx, Apache and Go answer to plain HTTP on a port for HTTPS. Other servers hang up. */
+const BAD_REQUEST = 400;
+
+/** Asks a target once. Where HTTP was a guess and is turned away, it tries HTTPS. */
+export async function probe(target: Target, host: string, path: string, signal: AbortSignal): Promise<Answer> {
+  const ask = async (protocol: Protocol): Promise<Answer> => (
+    { protocol, status: await connect({ ...target, protocol }, host, path, signal) }
+  );
+  const plain = ask(target.protocol);
+  const mayBeTls = target.isGuess &&
+    await plain.then(({ status }) => status === BAD_REQUEST, (error) => !isRefusal(error) && !signal.aborted);
+  if (!mayBeTls) return await plain;
+  // A certificate that is refused shows that it is HTTPS, and is what the user needs to hear of.
+  return await ask("https").catch((error) =>
+    /CERT|SIGNATURE/.test(codeOf(error) ?? "") ? Promise.reject(error) : plain
+  );
+}
+
+/** Whether the error says that nothing listens. */
+export function isRefusal(error: unknown): boolean {
+  return /^E(CONNREFUSED|ADDRNOTAVAIL|AFNOSUPPORT|NETUNREACH)$/.test(codeOf(error) ?? "");
+}
+
+function connect(
   { address, port, protocol }: Target,
   host: string,
   path: string,

@@ -16,6 +16,8 @@ export interface Target {
   readonly address: string;
   readonly port: number;
   readonly protocol: Protocol;
+  /** Nobody has named the protocol, so it may be HTTPS after all. */
+  readonly isGuess: boolean;
   readonly source: "given" | "output" | "socket";
 }
 
@@ -29,6 +31,7 @@ export function chooseTargets(given: Given, printed: PrintedPorts, listeners: re
       address,
       port,
       protocol: given.protocol ?? printed.ports.get(port)?.scheme ?? "http",
+      isGuess: !(given.protocol ?? printed.ports.get(port)?.scheme),
       source,
     }));
   const reach = (port: number, host: string): string[] =>

@@ -1,26 +1,28 @@
 import type { Clock } from "../../core/backend.ts";
 import type { RunningProcess } from "../../core/calls/api.ts";
-import { LISTENERS, type ProcessHandle } from "../../core/calls/process-handle.ts";
+import { LISTENERS, type ProcessHandle } from "../../core/calls/handle/process-handle.ts";
 import type { Listener } from "../../core/containment.ts";
 import { StreamDecoder } from "../../core/output/characters.ts";
 import type { Cursor } from "../../core/output/readers/replay.ts";
 import { wrong } from "../../core/plan/checks.ts";
 import { formatDuration } from "../../core/plan/units.ts";
 import { defer } from "../../core/promises.ts";
+import { type CallSite, withStackOf } from "../../core/report/call-site.ts";
 import {
   CommandAbortedError,
   type CommandError,
   CommandFailedError,
   CommandTimeoutError,
 } from "../../core/report/errors.ts";
-import { describeCommand, describeTail, TAIL_WINDOW } from "../../core/report/message.ts";
+import { describeCommand, describeTail } from "../../core/report/message.ts";
 import type { AnyResult } from "../../core/report/result.ts";
 import { Timer, within } from "../../core/timer.ts";
+import { Candidates } from "./candidates.ts";
 import { readHealthOptions } from "./options.ts";
 import { isLoopback, PrintedPorts } from "./printed-ports.ts";
 import { Prober } from "./prober.ts";
 import { authority } from "./request.ts";
-import { chooseTargets, type Given, type Protocol } from "./targets.ts";
+import { chooseTargets, type Given, type Protocol, type Target } from "./targets.ts";
 
 /** Where a healthy server is. */
 export interface Health {
@@ -42,13 +44,14 @@ type Server = RunningProcess<string | Uint8Array>;
 
 const POLL_MS = 4;
 
-export async function awaitHealth(server: Server, options: unknown, clock: Clock): Promise<Health> {
+export async function awaitHealth(server: Server, options: unknown, clock: Clock, site: CallSite): Promise<Health> {
   if (typeof server?.read !== "function") wrong("The process", "what `await start(…)` gives", server);
   const wanted = readHealthOptions(options);
   const startedAt = clock.now();
   const output = new OutputWatch(server);
   let probeEnded = defer();
   const prober = new Prober(clock, wanted, () => probeEnded.resolve());
+  const candidates = new Candidates();
   let isOverdue = false;
   const timer = new Timer(clock, wanted.timeout, () => isOverdue = true);
   let state = "";
@@ -61,25 +64,13 @@ export async function awaitHealth(server: Server, options: unknown, clock: Clock
       const listeners =
         await (server as Partial<ProcessHandle>)[LISTENERS]?.(hasNewPort && prober.passed.length === 0) ?? null;
       const targets = chooseTargets(wanted, output.printed, listeners);
-      const passed = prober.passed.splice(0);
-      const healthy = targets.find((target) =>
-        passed.some(({ address, port }) => address === target.address && port === target.port)
-      );
-      if (healthy) {
-        const { address: host, port, protocol, source } = healthy;
-        const startupMs = Math.round(clock.now() - startedAt);
-        return Object.freeze({
-          url: `${protocol}://${authority(host, port)}`,
-          host,
-          port,
-          protocol,
-          source,
-          startupMs,
-        });
-      }
+      candidates.update(prober.passed.splice(0), targets, clock.now());
+      const chosen = candidates.chosenAt(clock.now());
+      if (chosen) return healthOf(chosen, clock.now() - startedAt);
       for (const target of targets) prober.probeIfDue(target);
-      const now = (targets.length > 0 && prober.lastOutcome) ||
-        describeSearch(wanted, output.printed, listeners, targets.length);
+      const unprinted = candidates.chosenAt(Infinity);
+      const now = (unprinted && `port ${unprinted.port} answers, but a printed one may yet come`) ||
+        (targets.length > 0 && prober.lastOutcome) || describeSearch(wanted, output.printed, listeners, targets.length);
       if (now !== state) Promise.resolve(wanted.onProgress?.(now)).catch((thrown) => prober.failure ??= { thrown });
       state = now;
       await within(clock, POLL_MS, (probeEnded = defer()).promise);
@@ -89,11 +80,15 @@ export async function awaitHealth(server: Server, options: unknown, clock: Clock
     prober.close();
   }
   const hasExited = !server.running;
-  throw failure(
-    await server.stop(),
-    hasExited ? null : wanted.timeout,
-    prober.lastOutcome && hasExited ? prober.lastOutcome : state,
-  );
+  const lastResort = !hasExited && candidates.chosenAt(Infinity);
+  if (lastResort) return healthOf(lastResort, clock.now() - startedAt);
+  const lastProbe = prober.lastOutcome && hasExited ? prober.lastOutcome : state;
+  throw withStackOf(site, failure(await server.stop(), hasExited ? null : wanted.timeout, lastProbe));
+}
+
+function healthOf({ address: host, port, protocol, source }: Target, ms: number): Health {
+  const url = `${protocol}://${authority(host, port)}`;
+  return Object.freeze({ url, host, port, protocol, source, startupMs: Math.round(ms) });
 }
 
 /** Reads a server's output as it comes, without consuming it. */
@@ -138,17 +133,9 @@ function describeSearch(
 
 /** `timeout` is `null` when the server ended first. */
 function failure(result: AnyResult, timeout: number | null, state: string): CommandError {
-  const tails = (["stdout", "stderr"] as const).map((stream) => {
-    const output = result[stream];
-    return describeTail(
-      stream,
-      typeof output === "string" ? output : new StreamDecoder("utf-8").write(output.subarray(-TAIL_WINDOW)),
-    );
-  });
+  const tails = describeTail("stdout", result.stdout) + describeTail("stderr", result.stderr);
   const stall = result.stall ? `\n${result.stall.message}.` : "";
-  const details = `\ncommand: ${describeCommand(result.command)}\nlast probe: ${state || "none"}${stall}${
-    tails.join("")
-  }`;
+  const details = `\ncommand: ${describeCommand(result.command)}\nlast probe: ${state || "none"}${stall}${tails}`;
   if (timeout !== null) {
     return new CommandTimeoutError(`The server was not healthy within ${formatDuration(timeout)}${details}`, result);
   }

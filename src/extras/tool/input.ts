@@ -79,7 +79,9 @@ const CHECKS = {
     if (!isRecord(value)) wrong(name, "an object", value);
     const text = (each: unknown): string =>
       typeof each === "number" || typeof each === "boolean" ? String(each) : each as string;
-    return Object.fromEntries(Object.entries(value).map(([variable, each]) => [variable, text(each)]));
+    // To the library, null would remove the host's value. From a model it means "not given".
+    const given = Object.entries(value).filter(([, each]) => each !== null && each !== undefined);
+    return Object.fromEntries(given.map(([variable, each]) => [variable, text(each)]));
   },
   timeout_seconds: (value: unknown, name: string): number => {
     const seconds = typeof value === "string" && value.trim() !== "" ? Number(value) : value;

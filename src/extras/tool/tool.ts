@@ -1,16 +1,19 @@
 import path from "node:path";
+import type { StreamName } from "../../core/backend.ts";
 import type { Runner, RunnerOptions } from "../../core/calls/api.ts";
 import { messageOf } from "../../core/fault.ts";
-import { plainText } from "../../core/output/plain-text.ts";
-import { maskText } from "../../core/output/secrets.ts";
-import { checkBoolean, checkName, checkPath, isRecord, listOf, wrong } from "../../core/plan/checks.ts";
-import { checkEncoding, checkSecrets } from "../../core/plan/settings.ts";
+import { textMonitor } from "../../core/output/monitors/sinks.ts";
+import { maskText } from "../../core/output/secrets/masker.ts";
+import { checkBoolean, checkName, isRecord, listOf, wrong } from "../../core/plan/checks.ts";
+import type { LeftoverPolicy } from "../../core/plan/options.ts";
+import { readSettings, type Settings } from "../../core/plan/settings.ts";
 import { formatDuration, parseTimeout } from "../../core/plan/units.ts";
 import { CommandError } from "../../core/report/errors.ts";
 import type { RunResult } from "../../core/report/result.ts";
-import type { Stall } from "../../core/report/stalls.ts";
+import type { Stall } from "../../core/report/prompts/stalls.ts";
 import { exitCodeOf } from "../exit-code.ts";
 import { type Allowance, readInput, schemaFor, type ToolInput, type ToolSchema } from "./input.ts";
+import { Transcript } from "./transcript.ts";
 
 /** What the host decides. `timeout` is the model's ceiling; the rest are defaults as for `createRunner`. */
 export interface ToolOptions extends Omit<RunnerOptions, "check" | "okCodes" | "input"> {
@@ -36,7 +39,7 @@ export type ToolOutput = {
   readonly exit_code: number | null;
   /** Why the status is not `success`. */
   readonly error?: string;
-  /** The bytes that were cut from each stream, if any were. */
+  /** The bytes of plain text that were cut from each stream, if any were. */
   readonly truncated?: { readonly stdout: number; readonly stderr: number };
   /** What the command seems to have been waiting for. */
   readonly stall?: Stall;
@@ -63,6 +66,15 @@ export interface SubprocessTool {
   /** Checks the input, and runs the command. It never throws. */
   execute(input: ToolInput | unknown, context?: ToolContext): Promise<ToolOutput>;
 }
+
+const OUTPUT_LIMIT = 32 * 1024;
+
+const FATE_OF_JOBS: Readonly<Record<LeftoverPolicy, string>> = {
+  "stop-all": "Background jobs are stopped when it ends.",
+  "stop": "Background jobs are stopped when it ends, but for daemons and jobs under nohup.",
+  "keep": "Background jobs keep running after it ends.",
+  "adopt": "Background jobs keep running after it ends, for as long as this tool's host does.",
+};
 
 /** Enough for programs to be found and to run, and nothing that tends to hold a credential. */
 const MINIMAL_ENV = ["PATH", "HOME", "USER", "LANG", "LC_ALL", "TZ", "TMPDIR"];
@@ -97,60 +109,67 @@ export function makeTool(createRunner: (defaults: RunnerOptions) => Runner, opti
   if (shell && !allowShell) {
     throw new TypeError("shell only chooses the shell; to let the model use it, set allowShell: true");
   }
-  if (checkEncoding(defaults.encoding ?? "utf-8", "encoding") === "bytes") {
-    wrong("encoding", "a text encoding", "bytes");
-  }
+  const { backend, clock, concurrency, ...callDefaults } = defaults;
+  const settings = readSettings(callDefaults);
+  const { cwd: home = ".", encoding, secrets = [], outputLimit, overflow = "ends", leftovers = "stop-all" } = settings;
+  if (encoding === "bytes") wrong("encoding", "a text encoding", "bytes");
+  const limits = { stdout: OUTPUT_LIMIT, stderr: OUTPUT_LIMIT, ...outputLimit };
   const runner = createRunner({
-    ...defaults,
+    ...callDefaults,
+    ...{ backend, clock, concurrency, overflow, leftovers },
+    // On a pipe, Python keeps what it prints in a buffer, which a timeout would lose.
+    env: { PYTHONUNBUFFERED: "1", ...defaults.env },
     inheritEnv: defaults.inheritEnv ??
       (process.platform === "win32" ? [...MINIMAL_ENV, ...WINDOWS_ENV] : MINIMAL_ENV),
-    outputLimit: typeof defaults.outputLimit === "object"
-      ? { stdout: defaults.outputLimit.stdout ?? "32KiB", stderr: defaults.outputLimit.stderr ?? "32KiB" }
-      : defaults.outputLimit ?? "32KiB",
-    overflow: defaults.overflow ?? "ends",
-    leftovers: defaults.leftovers ?? "stop-all",
+    outputLimit: limits,
     check: true,
   });
-  const home = checkPath(defaults.cwd ?? ".", "cwd");
-  const secrets = checkSecrets(defaults.secrets ?? [], "secrets");
 
   async function execute(input: unknown, context?: ToolContext): Promise<ToolOutput> {
+    const transcripts = {
+      stdout: new Transcript(limits.stdout, overflow, secrets),
+      stderr: new Transcript(limits.stderr, overflow, secrets),
+    };
+    const monitorsOf = (stream: StreamName): RunnerOptions["stdoutMonitors"] =>
+      isCaptured(settings[stream]) ? [textMonitor((text) => transcripts[stream].write(text), { encoding })] : [];
     try {
       const { command, cwd, ...own } = readInput(input, allowance);
-      const where = cwd === undefined ? undefined : path.resolve(home, cwd);
-      return outputOf(
-        await runner.run(command, {
-          ...own,
-          cwd: where,
-          shell: own.shell && (shell || true),
-          signal: context?.signal ?? context?.abortSignal,
-        }),
-        secrets,
-      );
+      const result = await runner.run(command, {
+        ...own,
+        cwd: cwd === undefined || path.isAbsolute(cwd) ? cwd : path.join(home, cwd),
+        shell: own.shell && (shell || true),
+        signal: context?.signal ?? context?.abortSignal,
+        stdoutMonitors: monitorsOf("stdout"),
+        stderrMonitors: monitorsOf("stderr"),
+      });
+      return outputOf(result, transcripts);
     } catch (error) {
-      if (error instanceof CommandError) {
-        return outputOf(error.result as RunResult, secrets, error.message.split("\n")[0]);
-      }
+      if (error instanceof CommandError) return outputOf(error.result, transcripts, error.message.split("\n")[0]);
       const wayOut = allowance.shell
         ? "pass shell: true"
         : "no shell is available, so run one program at a time; set cwd for cd";
       // The library's advice names calls and options that a model does not have.
-      const advice = maskText(messageOf(error), secrets).replace(
-        /: [^:]*, or pass shell: true$/,
-        `: ${wayOut}, or quote it if it is text`,
-      );
+      const advice = maskText(messageOf(error), secrets).replace(/, as in cmd`.*/, "")
+        .replace(/: [^:]*, or pass shell: true$/, `: ${wayOut}, or quote it if it is text`);
       return { status: "runtime_error", stdout: "", stderr: "", exit_code: null, error: advice };
     }
   }
   return {
     name: checkName(name, "name"),
-    description: description ?? describe(allowance, defaults.policy),
+    description: description ??
+      describe(allowance, defaults.policy, settings.containment === "process" ? "keep" : leftovers),
     inputSchema: schemaFor(allowance),
     execute,
   };
 }
 
-function describe({ shell, timeoutMs }: Allowance, policy: ToolOptions["policy"]): string {
+function isCaptured(target: Settings["stderr"] = "capture"): boolean {
+  return typeof target === "object"
+    ? !target.stream && target.capture === true
+    : target === "capture" || target === "tee";
+}
+
+function describe({ shell, timeoutMs }: Allowance, policy: ToolOptions["policy"], leftovers: LeftoverPolicy): string {
   const programs = typeof policy === "object" ? policy.allow : undefined;
   return [
     "Runs a command and returns its exit code, stdout and stderr.",
@@ -160,21 +179,16 @@ function describe({ shell, timeoutMs }: Allowance, policy: ToolOptions["policy"]
     programs && `It can start only these programs: ${programs.join(", ")}.`,
     "It has no terminal and no input, so pass the flags that keep it from asking questions.",
     timeoutMs === Infinity ? "" : `It is stopped after ${formatDuration(timeoutMs)} at most.`,
-    "Long output is cut, and background jobs are stopped when it ends.",
+    "Long output is cut.",
+    FATE_OF_JOBS[leftovers],
   ].filter(Boolean).join(" ");
 }
 
-function outputOf(result: RunResult, secrets: readonly string[], error?: string): ToolOutput {
+function outputOf(result: RunResult, transcripts: Record<StreamName, Transcript>, error?: string): ToolOutput {
   const isComplete = (result.status === "exited" || result.status === "signaled") &&
     result.termination !== "unconfirmed" && result.monitorFailures.length === 0;
   const isMissing = result.fault?.code === "not-found" || result.fault?.code === "cwd-not-found";
-  const { stdout, stderr } = result.output;
-  const textOf = (stream: "stdout" | "stderr"): string => {
-    const { gapAt, dropped } = result.output[stream];
-    const parts = gapAt === null ? [result[stream]] : [result[stream].slice(0, gapAt), result[stream].slice(gapAt)];
-    // Taking the colours out can join the halves of a secret.
-    return parts.map((part) => maskText(plainText(part), secrets)).join(`\n[… ${dropped} bytes omitted …]\n`);
-  };
+  const [stdout, stderr] = [transcripts.stdout.end(), transcripts.stderr.end()];
   return {
     status: isComplete
       ? "success"
@@ -183,8 +197,8 @@ function outputOf(result: RunResult, secrets: readonly string[], error?: string)
       : result.status === "timeout"
       ? "timeout"
       : "runtime_error",
-    stdout: textOf("stdout"),
-    stderr: textOf("stderr"),
+    stdout: stdout.text,
+    stderr: stderr.text,
     exit_code: isComplete ? exitCodeOf(result) : isMissing ? 127 : null,
     ...!isComplete && error !== undefined && { error },
     ...stdout.dropped + stderr.dropped > 0 && { truncated: { stdout: stdout.dropped, stderr: stderr.dropped } },

@@ -7,7 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { cmd, CommandAbortedError, createRunner, run, text } from "../../../mod.ts";
 import { manualClock } from "../../support/clocks.ts";
 import { fakeBackend, timedOutWhen } from "../../support/fakes.ts";
-import { exists, folder, newPath, ROOT } from "../../support/files.ts";
+import { exists, folder, newPath, TYPESCRIPT } from "../../support/files.ts";
 import { inHost, RUNTIME } from "../../support/hosts.ts";
 import { assertHas, failure, nap, sh, until } from "../../support/processes.ts";
 
@@ -68,11 +68,7 @@ test("real work: git, tsc, and 8 MiB through gzip and back", async () => {
   await git.run(cmd`git -c user.name=t -c user.email=t@localhost commit --allow-empty -m ${"it's $HOME; ok"}`);
   assert.equal(await git.text("git log -1 --format=%s"), "it's $HOME; ok");
 
-  const tsc = await run(cmd`tsc --noEmit --noResolve --lib es5 ${cwd}/a.ts`, {
-    cwd: ROOT,
-    preferLocal: true,
-    okCodes: [2],
-  });
+  const tsc = await git.run(cmd`${TYPESCRIPT[0]} --noEmit --noResolve --lib es5 a.ts`, { okCodes: [2] });
   assert.match(tsc.stdout, /error TS2322/);
 
   const data = randomBytes(8 * 2 ** 20);

@@ -114,6 +114,7 @@ test("read gives what is new since a cursor, in whole characters, with what was 
     stderr: "",
     cursor: { stdout: 1, stderr: 0 },
     dropped: { stdout: 0, stderr: 0 },
+    gapAt: { stdout: null, stderr: null },
   });
   await child.write("\n");
   const second = await until(() => child.read(first.cursor).stdout && child.read(first.cursor));

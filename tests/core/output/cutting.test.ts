@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { test } from "node:test";
-import { LineSplitter, plainText } from "../../../mod.ts";
+import { LineSplitter } from "../../../mod.ts";
 import { decode } from "../../../src/core/output/characters.ts";
 import { LineDecoder } from "../../../src/core/output/lines/line-decoder.ts";
-import { Masker } from "../../../src/core/output/secrets.ts";
+import { Masker } from "../../../src/core/output/secrets/masker.ts";
 import { OutputStore } from "../../../src/core/output/store.ts";
 import { encode, ENCODED, forAll } from "../../support/random.ts";
 
@@ -135,16 +135,4 @@ test("secrets are masked in the child's encoding", () => {
     const output = Buffer.concat([masker.write(encode(`\n${secret}\n`, encoding)), masker.end()]);
     assert.equal(decode(output, encoding, true), "\n***\n", encoding);
   }
-});
-
-test("plainText removes escapes and collapses redraws", () => {
-  const cases = {
-    "\x1b[1;31mred\x1b[0m \x1b[38:5:1mtoo\x1b(B": "red too",
-    "\x1b]8;;http://localhost/a b\x1b\\link\x1b]8;;\x07": "link",
-    "10%\r50%\r100%\r\ndone\r\n": "100%\ndone\n",
-    "one\x1b[2K\x1b[1Gtwo\r": "two",
-    "bell\x07\ttab\x1b": "bell\ttab",
-    "a\0b\x1fc": "a\0b\x1fc",
-  };
-  for (const [text, plain] of Object.entries(cases)) assert.equal(plainText(text), plain);
 });

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { cmd, run, shellQuote, shellSplit, text } from "../../../mod.ts";
-import { splitCommand } from "../../../src/core/plan/command.ts";
+import { fillTemplate, splitCommand } from "../../../src/core/plan/command.ts";
 import { forAll, HOSTILE } from "../../support/random.ts";
 
 test("a string is split by POSIX quoting", () => {
@@ -62,6 +62,32 @@ test("cmd makes a value one argument, a part of one, or several", () => {
     ["a", "b c"],
   );
   assert.deepEqual(cmd`${["a", "b"]}`, ["a", "b"]);
+});
+
+test("a backslash that would vanish before a letter or digit is refused, with what to write", () => {
+  assert.throws(() => cmd`git log --format=%h\t%s`, {
+    name: "TypeError",
+    message: /has \\t outside.*write '\\t'.*\$\{"\\t"\}/,
+  });
+  assert.throws(() => cmd`echo caf\u00e9`, /has \\u outside quotes/);
+  assert.throws(() => shellSplit("sed s/a/\\1/"), /has \\1 outside quotes/);
+  assert.deepEqual(cmd`grep '\d+' "\d" \\d a\ b ${"\t"}`, ["grep", "\\d+", "\\d", "\\d", "a b", "\t"]);
+});
+
+test("in a template, an escaped backquote and ${ are those characters, in any quotes and on Windows too", () => {
+  for (const windows of [false, true]) {
+    const tag = (parts, ...values) => fillTemplate(parts, values, windows);
+    assert.deepEqual(tag`a \` '\`' "\`" \${b,c} '\${x}' "\${y}"`, ["a", "`", "`", "`", "${b,c}", "${x}", "${y}"]);
+    assert.deepEqual(tag`a '\\\`' '\$'`, ["a", "\\\\`", "\\$"]);
+    if (windows) assert.deepEqual(tag`C:\tools\new\1.exe`, ["C:\\tools\\new\\1.exe"]);
+  }
+});
+
+test("an argv takes numbers and file URLs, and env numbers", async () => {
+  const argv = ["sh", "-c", 'echo "$0 $1 $N"', 1.5, pathToFileURL("/tmp/a b")];
+  assert.equal(await text(argv, { env: { N: 0 } }), "1.5 /tmp/a b 0");
+  assert.equal(shellQuote(argv.slice(3)), "1.5 '/tmp/a b'");
+  assert.equal(await text([pathToFileURL("/bin/echo"), "a"]), "a");
 });
 
 test("cmd refuses a value that has no one meaning as text", () => {

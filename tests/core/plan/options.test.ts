@@ -56,6 +56,8 @@ test("bad input gets an error that names its cause, and nothing starts", async (
   const backend = fakeBackend();
   const runner = createRunner({ backend });
   const dir = folder({ f: "precious" });
+  const lockedStream = new WritableStream();
+  lockedStream.getWriter();
   const cases = [
     ["", {}, TypeError, /empty/],
     [[], {}, TypeError, /empty/],
@@ -63,13 +65,14 @@ test("bad input gets an error that names its cause, and nothing starts", async (
     [42, {}, TypeError, /string or an array/],
     ["a 'b", {}, TypeError, /open quote/],
     [["a", "b\0"], {}, TypeError, /Argument 1.*NUL/],
-    [["a", 1], {}, TypeError, /Argument 1.*string/],
+    [["a", NaN], {}, TypeError, /Argument 1.*string/],
+    [["a", new URL("http://localhost/")], {}, TypeError, /Argument 1.*file URL/],
     [["a"], { shell: true }, TypeError, /must be a string/],
     ["a", ["b"], TypeError, /Arguments belong in the command/],
     ["a", { env: { "A=B": "c" } }, TypeError, /env.*"="/],
     ["a", { env: { "": "c" } }, TypeError, /name in env/],
     ["a", { env: { A: "b\0" } }, TypeError, /env\.A.*NUL/],
-    ["a", { env: { A: 1 } }, TypeError, /env\.A must be a string/],
+    ["a", { env: { A: true } }, TypeError, /env\.A must be a string/],
     ["a", { cwd: "a\0" }, TypeError, /cwd.*NUL/],
     ["a", { timeout: -1 }, RangeError, /timeout.*negative/],
     ["a", { timeout: "-1s" }, RangeError, /timeout.*negative/],
@@ -98,7 +101,13 @@ test("bad input gets an error that names its cause, and nothing starts", async (
     ["a", { secrets: ["s"], stdout: "inherit" }, TypeError, /secrets/],
     ["a", { secrets: ["s"], encoding: "bytes" }, TypeError, /secrets/],
     ["a", { processMonitors: [{ observe() {} }] }, TypeError, /processMonitors\[0\]\.period/],
-    ["a", { stdout: process.stdout }, TypeError, /cannot be a stream/],
+    ["a", { stdout: lockedStream }, TypeError, /already being written/],
+    ["a", { stdin: new ReadableStream() }, TypeError, /give a stream as input/],
+    ["a", { stdio: ["pipe", "inherit"] }, TypeError, /use stdin, stdout and stderr/],
+    ["a", { uid: "nobody" }, TypeError, /uid must be a whole number/],
+    ["a", { argv0: "" }, TypeError, /argv0/],
+    [{ pipeline: [] }, {}, TypeError, /at least one command/],
+    [{ pipeline: ["a"], cwd: "/" }, {}, TypeError, /give cwd with the options/],
     [((parts) => parts)`a`, {}, TypeError, /write run\(cmd`/],
     ["a", { concurrency: 2 }, TypeError, /only createRunner/],
   ];

@@ -4,8 +4,9 @@ import { Readable } from "node:stream";
 import { test } from "node:test";
 import * as rl from "../../../mod.ts";
 import { timedOutWhen } from "../../support/fakes.ts";
-import { exec, hostProgram } from "../../support/hosts.ts";
-import { collect, failure, nap, sh } from "../../support/processes.ts";
+import { folder, TYPESCRIPT } from "../../support/files.ts";
+import { binary, exec, hostProgram } from "../../support/hosts.ts";
+import { assertHas, collect, failure, nap, sh } from "../../support/processes.ts";
 
 test("each outcome has its class, with a stable name and the result", async () => {
   const cases = {
@@ -51,19 +52,58 @@ test("a timeout's error names the limit, and holds the output so far", async () 
   assert.equal(error.result.stdout, "one\n");
 });
 
-test("the stack reaches the caller's line, from every call", async () => {
+test("the stack begins at the caller's line, from every call", async () => {
+  await using child = await rl.start("cat");
+  const exited = await rl.start("true");
   const calls = [
     () => rl.run("false").then(),
     () => rl.text("false").then(),
     () => collect(rl.lines("false")),
     () => rl.start("no-such-program").then(),
+    () => rl.startDetached("no-such-program").then(),
     () => rl.pipeline(["false"]).then(),
     () => [rl.runSync("false")],
     () => [...rl.linesSync("false")],
+    () => child.wait({ timeout: 1 }).then(),
+    () => child.waitForOutput("x", { timeout: 1 }).then(),
+    () => rl.waitUntilHealthy(exited).then(),
   ];
   for (const call of calls) {
-    assert.match((await failure(call)).stack, /^Command\w+Error: [^]*errors\.test\.ts:\d+/, String(call));
+    const { name, message, stack } = await failure(call);
+    assert.ok(stack.startsWith(`${name}: ${message}\n`), stack);
+    assert.match(stack.slice(`${name}: ${message}\n`.length), /^ +at .*errors\.test\.ts:\d+/, String(call));
   }
+});
+
+test("with nothing on stderr, a message has the tail of stdout, and it names a cwd that is not the host's", async () => {
+  const cwd = folder({ "a.ts": "const n: number = 'x';\n" });
+  const tsc = await failure(rl.run([binary("node"), TYPESCRIPT[0], "--noEmit", "--lib", "es5", "a.ts"], { cwd }));
+  assert.match(tsc.message, new RegExp(`\ncwd: ${cwd}\nstdout:\n {2}a.ts.*TS2322`));
+  await rl.run("git init -q", { cwd });
+  const commit = rl.run("git -c user.name=t -c user.email=t@localhost commit -m m", { cwd, env: { LC_ALL: "C" } });
+  assert.match((await failure(commit)).message, /stdout:\n[^]*nothing added to commit/);
+  const { message } = await failure(rl.run(sh("echo out; echo err >&2; exit 1"), { cwd: process.cwd() }));
+  assert.match(message, /^.*\ncommand: .*\nstderr:\n {2}err$/);
+});
+
+test("an error has the fields that execa's has, and its JSON suits a log", async () => {
+  const error = await failure(rl.run(sh("seq 100000; echo why >&2; exit 3", "a b")));
+  assertHas(error, { stdout: error.result.stdout, stderr: "why\n", exitCode: 3, signal: null });
+  assert.equal(error.command, "sh -c 'seq 100000; echo why >&2; exit 3' sh 'a b'");
+  const json = JSON.parse(JSON.stringify(error));
+  assertHas(json, {
+    name: "CommandFailedError",
+    message: error.message,
+    status: "exited",
+    exitCode: 3,
+    stderr: "why\n",
+  });
+  assert.ok(json.stdout.endsWith("100000\n") && json.stdout.length < 10_000);
+  assertHas(Object.assign(error, { exitCode: 4 }), { exitCode: 4 });
+
+  const killed = await failure(rl.run(sh("echo é; kill -INT $$"), { encoding: "bytes" }));
+  assertHas(JSON.parse(JSON.stringify(killed)), { signal: "SIGINT", stdout: "é\n" });
+  assertHas(killed, { exitCode: null, signal: "SIGINT" });
 });
 
 test("logging an error prints a screenful at most", async () => {

@@ -34,6 +34,12 @@ const PROMPTS = {
   "replace a.txt? [y]es, [n]o, [A]ll, [N]one, [r]ename: ": ["overwrite", false],
   "Do you accept the license terms? [yes|no]\n>>> ": ["license", false],
   "End of the Licence Agreement\nAccept? (Y/n): ": ["license", false],
+  "Stage this hunk [y/n/a/d/K/j/J/?]? ": ["choice", false],
+  "Continue [Y/n]\n": ["confirm", false],
+  "Enter a value: ": ["text", false],
+  "? Vault [input is masked]": ["password", false],
+  "? Name\n> Please give one": ["text", false],
+  "version: (1.0.0)": ["confirm", true],
   "Press any key to continue . . . ": ["press-key", true],
   "Press ENTER to continue\n": ["press-key", true],
 };
@@ -52,6 +58,15 @@ const LOGS = [
   "Press CTRL+C to quit\n",
   "Downloading (45%): ",
   "What is new in this release?",
+  "error: (null)",
+  "error: (no such file) ",
+  "owner: (unset)",
+  "Usage: tool [y/n]\n",
+  "  --force   Ask before writing? [y/n]\n",
+  "1 .M N... 100644 a.ts\n? untracked.ts\n",
+  "? Colour\n❯ Red\n  Blue\n✔ Colour Red\n",
+  "◆  Done\n│\n└  Thanks\nbuilding\n",
+  "│\n◆  Installed\n│\n└  You are all set\n\n",
 ];
 
 test("prompts are told from logs, through colour codes and on an unfinished line", () => {

@@ -8,13 +8,13 @@ import { Report } from "../../report/report.ts";
 import type { AnyResult } from "../../report/result.ts";
 import type { Outcome } from "../../supervise/outcome.ts";
 import { type Captured, STREAMS } from "../../stdio/streams.ts";
-import { type Call, check, checkStopped, type Context, planCall, prepareLaunch } from "../call.ts";
+import { type Call, check, checkStopped, type Context, type Invocation, planCall, prepareLaunch } from "../call.ts";
 import { LAST_LINES_MS, lineObservers, type LinesCall, planLines, wasCutShort } from "../lines.ts";
 import { type Inbox, WorkerClient } from "./worker-client.ts";
 import type { RunEvent } from "./worker-protocol.ts";
 
-export function runSync(context: Context, kind: "run" | "text", command: unknown, options: unknown): AnyResult {
-  const call = refuseUnsupported(context, planCall(context, kind, command, options));
+export function runSync(invocation: Invocation, kind: "run" | "text"): AnyResult {
+  const call = refuseUnsupported(invocation.context, planCall(invocation, kind));
   const run = new BlockingRun(call);
   run.start();
   return check(run.finish(), call).result;
@@ -22,13 +22,14 @@ export function runSync(context: Context, kind: "run" | "text", command: unknown
 
 function refuseUnsupported<Planned extends Call>({ isCustom }: Context, call: Planned): Planned {
   const { signal, hostSignals, input } = call.settings;
-  const what = isCustom
-    ? "a custom backend or clock"
-    : signal
-    ? "signal"
-    : hostSignals
-    ? "hostSignals"
-    : input && !(input instanceof Uint8Array) && "a stream as input";
+  const [what] = Object.entries({
+    "a custom backend or clock": isCustom,
+    "a pipeline": call.stages,
+    "signal": signal,
+    "hostSignals": hostSignals,
+    "a stream as input": input && !(input instanceof Uint8Array),
+    "a stream as output": call.plan.stdout.isStreamed || call.plan.stderr.isStreamed,
+  }).find(([, isAsked]) => isAsked) ?? [];
   if (what) throw new TypeError(`A blocking call cannot serve ${what}; use the asynchronous call`);
   return call;
 }
@@ -93,6 +94,8 @@ class BlockingRun {
       case "chunk":
         if (this.isTooLate()) return this.#abandon(event.stream);
         return this.#observers[event.stream].forEach((each) => each.write(event.bytes, event.timeMs));
+      case "quiet":
+        return this.#observers[event.stream].forEach((each) => each.quiet?.());
       case "end":
         return this.#observers[event.stream].forEach((each) => each.end(event.reason, event.timeMs));
       case "done":
@@ -125,8 +128,8 @@ export class LinesSync implements IterableIterator<string | SourcedLine> {
   #lines: Batch<string | SourcedLine> | null = null;
   #isDone = false;
 
-  constructor(context: Context, command: unknown, options: unknown) {
-    this.#call = refuseUnsupported(context, planLines(context, command, options));
+  constructor(invocation: Invocation) {
+    this.#call = refuseUnsupported(invocation.context, planLines(invocation));
   }
 
   get result(): AnyResult | undefined {
@@ -161,7 +164,8 @@ export class LinesSync implements IterableIterator<string | SourcedLine> {
 
   #start(): BlockingRun {
     const run = new BlockingRun(this.#call);
-    run.start(lineObservers(this.#call, (lines) => void (this.#lines = lines), (reason) => run.interrupt(reason)));
+    const { source, plan } = this.#call;
+    run.start(lineObservers(source, plan, (lines) => void (this.#lines = lines), (reason) => run.interrupt(reason)));
     return run;
   }
 }

@@ -28,6 +28,7 @@ export type Request =
 export type RunEvent =
   | { readonly type: "started"; readonly pid: number }
   | { readonly type: "chunk"; readonly stream: StreamName; readonly bytes: Uint8Array; readonly timeMs: number }
+  | { readonly type: "quiet"; readonly stream: StreamName }
   | { readonly type: "end"; readonly stream: StreamName; readonly reason: DisableReason; readonly timeMs: number }
   | { readonly type: "tick"; readonly index: number }
   | { readonly type: "done"; readonly outcome: Outcome<Captured>; readonly hasAdopted: boolean };

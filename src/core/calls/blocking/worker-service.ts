@@ -101,6 +101,10 @@ class ServedRun {
         this.#emit({ type: "chunk", stream, bytes, timeMs }, [bytes.buffer as ArrayBuffer]);
         if (++this.#untaken >= MOST_UNTAKEN) return this.#room.wait();
       },
+      quiet: () => {
+        this.#emit({ type: "quiet", stream });
+        this.#untaken++;
+      },
       end: (reason, timeMs) => {
         this.#emit({ type: "end", stream, reason, timeMs });
         this.#untaken++;

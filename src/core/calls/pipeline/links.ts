@@ -1,4 +1,5 @@
-import type { ByteSource, Exit, Stdio } from "../../backend.ts";
+import type { ByteSource, Stdio } from "../../backend.ts";
+import { isBrokenPipe } from "../../child.ts";
 import type { Tree, Writing } from "../../containment.ts";
 import { copyBytes } from "../../output/bytes.ts";
 import { defer, type Deferred, ignore } from "../../promises.ts";
@@ -19,13 +20,6 @@ export interface Link {
   /** Looks at what the writing stage's leftovers send. */
   probe(tree: Tree): Writing;
   close(): void;
-}
-
-/** How a shell reports a death by SIGPIPE. */
-const SIGPIPE_EXIT_CODE = 141;
-
-function isBrokenPipe(exit: Exit | null | undefined): boolean {
-  return exit?.signal === "SIGPIPE" || exit?.code === SIGPIPE_EXIT_CODE;
 }
 
 /** A real pipe, whose bytes never pass through the host. */

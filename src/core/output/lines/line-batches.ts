@@ -48,6 +48,7 @@ export function observeLines(
       unfinishedBytes = lines.isEmpty ? bytes : 0;
       return pass(lines, bytes);
     },
+    quiet: () => pass(decoder.quiet(), 0),
     end: () => pass(decoder.end(), 0),
   };
 }

@@ -1,5 +1,6 @@
 import { Buffer } from "node:buffer";
 import { StreamDecoder } from "../characters.ts";
+import { stripEscapes } from "../escapes.ts";
 
 export interface LineRules {
   readonly encoding: string;
@@ -50,6 +51,10 @@ export class LineDecoder {
   #unfinished = "";
   #unfinishedSize = 0;
   #afterCR = false;
+  /** The unfinished line is drawn as progress bars are that put their CR first. Only the next drawing will end it. */
+  #isDrawing = false;
+  /** It has been given already, as it stands. */
+  #isGiven = false;
 
   constructor(rules: LineRules, atStart: boolean = true) {
     this.#rules = rules;
@@ -64,7 +69,18 @@ export class LineDecoder {
     // All that a decoder can have left is a broken character.
     this.#split(this.#decoder.end());
     this.overflowed ||= this.#unfinishedSize > this.#rules.lineLimit;
-    return this.#unfinished === "" || this.overflowed ? new LineBatch() : new LineBatch(this.#unfinished, "\n");
+    return this.#giveUnfinished();
+  }
+
+  /** The drawing that a quiet stream ends in. If it is added to later, it comes again whole. */
+  quiet(): LineBatch {
+    return this.#isDrawing ? this.#giveUnfinished() : new LineBatch();
+  }
+
+  #giveUnfinished(): LineBatch {
+    if (this.#unfinished === "" || this.#isGiven || this.overflowed) return new LineBatch();
+    this.#isGiven = true;
+    return new LineBatch(this.#unfinished, "\n");
   }
 
   /** The line that has begun and not ended. */
@@ -88,6 +104,8 @@ export class LineDecoder {
     }
     this.#afterCR = text.endsWith("\r");
     if (text.includes("\r")) text = text.replace(splitOnCR ? /\r\n?/g : /\r\n/g, "\n");
+    if (splitOnCR) this.#noteDrawing(chunkText);
+    if (this.#isGiven) text = this.#afterGivenLine(text);
 
     const [prefix, end] = [this.#unfinished, text.lastIndexOf("\n") + 1];
     const rest = text.slice(end);
@@ -104,5 +122,22 @@ export class LineDecoder {
     this.overflowed = this.#unfinishedSize > lineLimit + (this.#afterCR ? 1 : 0);
     this.#unfinished = this.overflowed ? "" : this.#unfinished + rest;
     return new LineBatch(prefix, text, end);
+  }
+
+  /** A line that has been given is not given again, unless text is added to it. */
+  #afterGivenLine(text: string): string {
+    const ending = text.indexOf("\n");
+    this.#isGiven = stripEscapes(ending < 0 ? text : text.slice(0, ending)) === "";
+    if (!this.#isGiven || ending < 0) return text;
+    this.#isGiven = false;
+    this.keepOnly("");
+    return text.slice(ending + 1);
+  }
+
+  #noteDrawing(chunkText: string): void {
+    const lineStart = chunkText.lastIndexOf("\n") + 1;
+    const firstCR = chunkText.indexOf("\r", lineStart);
+    if (lineStart > 0) this.#isDrawing = false;
+    this.#isDrawing ||= firstCR >= 0 && stripEscapes(chunkText.slice(lineStart, firstCR)) === "";
   }
 }

@@ -1,4 +1,4 @@
-import type { StreamName } from "../../backend.ts";
+import type { Bytes, StreamName } from "../../backend.ts";
 import { type Interruption, messageOf } from "../../fault.ts";
 import type { DisableReason, OutputMonitor, ProcessMonitor } from "../../plan/options.ts";
 import type { Plan } from "../../plan/plan.ts";
@@ -7,7 +7,7 @@ import { ignore, isThenable } from "../../promises.ts";
 import { copyBytes } from "../bytes.ts";
 import { type BatchTaker, observeLines } from "../lines/line-batches.ts";
 import { type Observer, type Observers, Serialized } from "../observer.ts";
-import { maskText } from "../secrets.ts";
+import { maskText } from "../secrets/masker.ts";
 
 /** A monitor or line callback that threw, and was switched off. */
 export interface MonitorFailure {
@@ -113,7 +113,7 @@ export class Monitors implements Hooks {
     const callback = settings[hook];
     if (callback) {
       const guard = this.#guard(hook, 0, stream);
-      const { write, end } = observeLines(
+      const { write, quiet, end } = observeLines(
         stream,
         stream,
         this.#plan,
@@ -122,6 +122,7 @@ export class Monitors implements Hooks {
       );
       observers.unshift({
         write: (chunk, timeMs) => guard.isOff ? undefined : write(chunk, timeMs),
+        quiet,
         end,
         abandon: () => void (guard.isOff = true),
       });
@@ -179,7 +180,7 @@ function monitorObserver(given: OutputMonitor, guard: Guard): Observer {
       const pending = guard.call(
         "process",
         (bytes) => monitor.process(bytes, timeMs),
-        NEEDS_NO_COPY.has(monitor) ? chunk : copyBytes(chunk),
+        NEEDS_NO_COPY.has(monitor) ? chunk as Bytes : copyBytes(chunk),
       );
       return pending ? pending.then(afterChunk) : afterChunk();
     },

@@ -1,22 +1,15 @@
 import { Buffer } from "node:buffer";
-import { checkBoolean, checkFields, integer, isRecord, wrong } from "../../plan/checks.ts";
-import type { DisableReason, OutputMonitor } from "../../plan/options.ts";
-import { checkEncoding } from "../../plan/settings.ts";
+import type { Bytes } from "../../backend.ts";
+import { checkBoolean, checkFields, integer, wrong } from "../../plan/checks.ts";
+import type { DisableReason, OutputMonitor, OutputStream } from "../../plan/options.ts";
+import { checkEncoding, isOutputStream } from "../../plan/settings.ts";
 import { parseDuration } from "../../plan/units.ts";
 import { ignore } from "../../promises.ts";
 import { StreamDecoder } from "../characters.ts";
 import { NEEDS_NO_COPY } from "./monitors.ts";
 
-/** The part of a Node `Writable` that a monitor uses. */
-export interface NodeWritable {
-  /** Writes a chunk, and calls back once it is handled. */
-  write(chunk: Uint8Array, callback: (error?: Error | null) => void): unknown;
-  /** Listens for one error. */
-  once(event: "error", listener: () => void): unknown;
-}
-
 /** Where a monitor writes. A stream is given bytes and is left open; a function's promise is backpressure. */
-export type Sink<Data> = ((data: Data) => unknown) | WritableStream<Uint8Array> | NodeWritable;
+export type Sink<Data> = ((data: Data) => unknown) | OutputStream;
 
 /** How {@link textMonitor} writes. */
 export interface TextMonitorOptions {
@@ -86,32 +79,31 @@ export function textMonitor(sink: Sink<string>, options: TextMonitorOptions = {}
  * await run("echo hello", { stdoutMonitors: [binaryMonitor((chunk) => bytes += chunk.length)] });
  * ```
  */
-export function binaryMonitor(sink: Sink<Uint8Array>): OutputMonitor {
+export function binaryMonitor(sink: Sink<Bytes>): OutputMonitor {
   const send = senderTo(sink, (chunk) => chunk);
   return { name: "binaryMonitor", process: (chunk) => send(chunk) };
 }
 
-function senderTo<Data>(sink: Sink<Data>, toBytes: (data: Data) => Uint8Array): (data: Data) => unknown {
+function senderTo<Data>(sink: Sink<Data>, toBytes: (data: Data) => Bytes): (data: Data) => unknown {
   if (typeof sink === "function") return sink;
-  if (!isRecord(sink) || !("getWriter" in sink || "write" in sink)) {
-    wrong("sink", "a function or a writable stream", sink);
+  if (!isOutputStream(sink)) wrong("sink", "a function or a writable stream", sink);
+  return (data) => writeToStream(sink, toBytes(data));
+}
+
+export async function writeToStream(stream: OutputStream, bytes: Bytes): Promise<void> {
+  if ("getWriter" in stream) {
+    // The lock is held for no time at all, so that runs and monitors can share a stream.
+    const writer = stream.getWriter();
+    const written = writer.write(bytes);
+    writer.releaseLock();
+    return await written;
   }
-  if ("getWriter" in sink) {
-    return (data) => {
-      // The lock is held for no time at all, so that monitors can share a stream.
-      const writer = (sink as WritableStream<Uint8Array>).getWriter();
-      const written = writer.write(toBytes(data));
-      writer.releaseLock();
-      return written;
-    };
-  }
-  return (data) =>
-    new Promise<void>((resolve, reject) => {
-      sink.write(toBytes(data), (error) => {
-        if (!error) return resolve();
-        // The stream is about to emit the error as well, which would crash a host that does not listen.
-        sink.once("error", ignore);
-        reject(error);
-      });
+  await new Promise<void>((resolve, reject) => {
+    stream.write(bytes, (error) => {
+      if (!error) return resolve();
+      // The stream is about to emit the error as well, which would crash a host that does not listen.
+      stream.once("error", ignore);
+      reject((stream as { errored?: unknown }).errored ?? error);
     });
+  });
 }

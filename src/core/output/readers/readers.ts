@@ -1,4 +1,4 @@
-import type { StreamName } from "../../backend.ts";
+import type { Bytes, StreamName } from "../../backend.ts";
 import type { Interruption } from "../../fault.ts";
 import { copyBytes } from "../bytes.ts";
 import { type Batch, Feed } from "./feed.ts";
@@ -26,10 +26,10 @@ function single<T>(item: T): Batch<T> {
 }
 
 /** A stream of the bytes from the first on. It attaches at its first read, so an untouched one holds nothing up. */
-export function byteReader(replay: Replay, stream: StreamName): ReadableStream<Uint8Array> {
+export function byteReader(replay: Replay, stream: StreamName): ReadableStream<Bytes> {
   let detach: (() => void) | undefined;
   let failure: Error | undefined;
-  const feed: Feed<Uint8Array> = new Feed({
+  const feed: Feed<Bytes> = new Feed({
     begin(): void {
       const { head: backlog, dropped } = replay.store(stream).since(0);
       if (dropped > 0) {
@@ -45,7 +45,7 @@ export function byteReader(replay: Replay, stream: StreamName): ReadableStream<U
     leave: () => detach?.(),
   });
   let isCancelled = false;
-  return new ReadableStream<Uint8Array>({
+  return new ReadableStream<Bytes>({
     async pull(controller): Promise<void> {
       const step = await feed.next();
       if (failure) throw failure;
@@ -111,7 +111,7 @@ export function lineReader(
       void lines.end(reason, timeMs);
       if (--open === 0) feed.end();
     };
-    return { stream, backlog, observer: { write: lines.write, end } };
+    return { stream, backlog, observer: { ...lines, end } };
   });
   const detach = replay.follow(missed ? [] : followers);
   isAttaching = false;

@@ -1,7 +1,7 @@
 import type { StreamName } from "../../backend.ts";
 import { concatBytes, copyBytes } from "../bytes.ts";
 import type { Channel } from "../channel.ts";
-import { decode, wholeLength } from "../characters.ts";
+import { decode, textEncoding, wholeLength } from "../characters.ts";
 import type { Observer } from "../observer.ts";
 import type { OutputStore } from "../store.ts";
 
@@ -23,6 +23,8 @@ export interface Reading<Output = string> {
   readonly cursor: Cursor;
   /** Bytes since the cursor that are no longer kept. */
   readonly dropped: { readonly stdout: number; readonly stderr: number };
+  /** The index in each output where those are missing, or `null` when none are. */
+  readonly gapAt: { readonly stdout: number | null; readonly stderr: number | null };
 }
 
 /** An observer that joins late, and the kept bytes that it is to be shown first. They reach to the stream's present end. */
@@ -65,6 +67,11 @@ export class Replay {
     return this.#turns.at(-1)?.stream === "stdout" ? ["stdout", "stderr"] : ["stderr", "stdout"];
   }
 
+  /** The end of a stream as text, from that many bytes at most. */
+  lastText(stream: StreamName, bytes: number): string {
+    return decode(this.store(stream).last(bytes), textEncoding(this.#encoding), true);
+  }
+
   read(from: Cursor): Reading<string | Uint8Array> {
     const [stdout, stderr] = [this.#readOne("stdout", from.stdout), this.#readOne("stderr", from.stderr)];
     return {
@@ -72,6 +79,7 @@ export class Replay {
       stderr: stderr.data,
       cursor: { stdout: stdout.next, stderr: stderr.next },
       dropped: { stdout: stdout.dropped, stderr: stderr.dropped },
+      gapAt: { stdout: stdout.dropped > 0 ? stdout.gapAt : null, stderr: stderr.dropped > 0 ? stderr.gapAt : null },
     };
   }
 
@@ -102,15 +110,20 @@ export class Replay {
     else if (this.#turns.push({ stream, upTo }) > 2 * MOST_TURNS) this.#turns = this.#turns.slice(MOST_TURNS);
   }
 
-  #readOne(stream: StreamName, offset: number): { data: string | Uint8Array; next: number; dropped: number } {
+  #readOne(
+    stream: StreamName,
+    offset: number,
+  ): { data: string | Uint8Array } & Record<"next" | "dropped" | "gapAt", number> {
     const { store, endReason } = this.#channels[stream];
     if (offset > store.seen) throw new RangeError(`cursor.${stream} is past the end of this process's output`);
     const { head, tail, dropped } = store.since(offset);
-    if (this.#encoding === "bytes") return { data: copyBytes(concatBytes(head, tail)), next: store.seen, dropped };
+    if (this.#encoding === "bytes") {
+      return { data: copyBytes(concatBytes(head, tail)), next: store.seen, dropped, gapAt: head.length };
+    }
     const [before, newest] = dropped > 0 ? [head, tail] : [tail, head];
     const whole = endReason ? newest.length : wholeLength(newest, this.#encoding);
-    const data = decode(before, this.#encoding, offset === 0) +
-      decode(newest.subarray(0, whole), this.#encoding, offset === 0 && dropped === 0);
-    return { data, next: store.seen - (newest.length - whole), dropped };
+    const start = decode(before, this.#encoding, offset === 0);
+    const data = start + decode(newest.subarray(0, whole), this.#encoding, offset === 0 && dropped === 0);
+    return { data, next: store.seen - (newest.length - whole), dropped, gapAt: start.length };
   }
 }

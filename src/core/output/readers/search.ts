@@ -2,7 +2,7 @@ import type { StreamName } from "../../backend.ts";
 import { concatBytes, copyBytes, NO_BYTES } from "../bytes.ts";
 import { decode, wholeLength } from "../characters.ts";
 import type { Observer } from "../observer.ts";
-import { settledLength, stripEscapes } from "../plain-text.ts";
+import { settledLength, stripEscapes } from "../escapes.ts";
 import type { Follower, Replay } from "./replay.ts";
 
 /** How far a search has read a stream, and what it has read there and not used up. */

@@ -1,22 +1,38 @@
 import { MOST_LISTED } from "../supervise/outcome.ts";
-import type { Report } from "./report.ts";
+import type { Report, Verdict } from "./report.ts";
 import type { AnyResult, PipelineResult } from "./result.ts";
+
+/** The last stage's output, with the status of the stage that failed, if one did. */
+export function pipelineVerdict(reports: readonly Report[]): Verdict {
+  const blamed = failingStage(reports) ?? reports.at(-1) as Report;
+  let result: AnyResult | undefined;
+  return {
+    ok: blamed.ok,
+    hasSurvivor: blamed.hasSurvivor,
+    outcome: blamed.outcome,
+    get result(): AnyResult {
+      return result ??= combineStages(reports, blamed.result);
+    },
+    error(site) {
+      return blamed.error(site, this.result);
+    },
+  };
+}
 
 /**
  * The stage to blame: one with a survivor, else the first that was interrupted, else the first that failed. A stage
  * that we only stopped because of another is not the cause.
  */
-export function failingStage(reports: readonly Report[]): Report | undefined {
+function failingStage(reports: readonly Report[]): Report | undefined {
   const failed = reports.filter((report) => !report.ok);
   return failed.find((report) => report.hasSurvivor) ??
     failed.find(({ outcome }) => outcome.interruption && outcome.interruption.status !== "stopped") ??
     failed.find(({ outcome }) => outcome.endings) ?? failed[0];
 }
 
-export function combineStages(reports: readonly Report[]): PipelineResult<string | Uint8Array> {
+function combineStages(reports: readonly Report[], blamed: AnyResult): PipelineResult<string | Uint8Array> {
   const stages = Object.freeze(reports.map((report) => report.result));
   const last = stages.at(-1) as AnyResult;
-  const blamed = failingStage(reports)?.result ?? last;
   const started = stages.filter((stage) => stage.pid !== null);
   /** The first of the values that any stage has. */
   const worst = <Key extends keyof AnyResult>(key: Key, ...order: AnyResult[Key][]): AnyResult[Key] =>

@@ -1,6 +1,6 @@
-import type { Environment } from "../backend.ts";
-import { plainText } from "../output/plain-text.ts";
-import type { Prompt } from "./prompts.ts";
+import type { Environment } from "../../backend.ts";
+import { plainText } from "../../output/plain-text.ts";
+import type { Prompt } from "./question.ts";
 
 /** What a command seems to have been waiting for. It is a heuristic, and later releases may add to the list. */
 export type StallCode = "needs-password" | "needs-confirmation" | "needs-terminal" | "package-lock" | "editor-or-pager";
@@ -21,6 +21,8 @@ const MESSAGES: Readonly<Record<StallCode, string>> = {
   "package-lock": "It was waiting for a package manager's lock. Let the other install finish first",
   "editor-or-pager": "It was waiting in an editor or pager. Pass its flag for that, such as -m or --no-pager",
 };
+
+const WANTS_VALUE = "It was waiting for an answer. Give that as an argument, or pass its flag for taking the defaults";
 
 /** The more particular come first: git and vim also complain of a terminal. */
 const SIGNS: readonly (readonly [StallCode, RegExp])[] = [
@@ -51,7 +53,8 @@ export function findStall(prompt: Prompt | null, endings: readonly string[]): St
   const sign = SIGNS.find(([, pattern]) => recent.some((text) => pattern.test(text)))?.[0];
   const asked = prompt && (prompt.type === "password" ? "needs-password" : "needs-confirmation");
   const code = sign === "editor-or-pager" ? sign : asked ?? sign;
-  return code ? Object.freeze({ code, message: MESSAGES[code] }) : null;
+  const wantsValue = code === "needs-confirmation" && (prompt?.type === "text" || prompt?.type === "choice");
+  return code ? Object.freeze({ code, message: wantsValue ? WANTS_VALUE : MESSAGES[code] }) : null;
 }
 
 /**
