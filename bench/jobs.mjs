@@ -1,4 +1,5 @@
 // What one fresh host does. A job sets up, calls `timed` once around the work, and checks what came out.
+import { createHash } from "node:crypto";
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { CONTENDERS } from "./contenders.mjs";
@@ -49,6 +50,9 @@ export const JOBS = {
       "text monitor": () => ({ stdoutMonitors: [textMonitor(() => {})] }),
       "binary monitor": () => ({ stdoutMonitors: [binaryMonitor(() => {})] }),
       "masked": () => ({ secrets: ["ghp_0123456789abcdefghijklmnopqrstuvwxyz", "password-in-a-url", "sk-test-4242"] }),
+      "many secrets": () => ({
+        secrets: Array.from({ length: 1000 }, (_, index) => createHash("sha1").update(`${index}`).digest("base64")),
+      }),
     };
     const { text } = who in CONTENDERS
       ? await CONTENDERS[who]()

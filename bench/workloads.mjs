@@ -74,7 +74,7 @@ export const WORKLOADS = [
     name: "60 MiB as text, ASCII",
     job: "capture",
     options: { file: "ascii" },
-    who: [...ALL, "native", "text monitor", "binary monitor", "masked"],
+    who: [...ALL, "native", "text monitor", "binary monitor", "masked", "many secrets"],
     rows: [
       { target: "1.2x (Deno 1x)" },
       { name: "Its peak memory, against that peer's", figure: "peakMiB", target: "0.87x" },
@@ -86,6 +86,7 @@ export const WORKLOADS = [
       },
       { name: "With `binaryMonitor`, against the same", ours: "binary monitor", against: ["runleash"], target: "0.5x" },
       { name: "With three secrets, against the same", ours: "masked", against: ["runleash"], target: "0.5x" },
+      { name: "With 1,000 secrets, against the same", ours: "many secrets", against: ["runleash"] },
     ],
   },
   {
