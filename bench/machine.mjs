@@ -1,13 +1,14 @@
 import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import os from "node:os";
+import { runtimePath } from "../scripts/runtimes.mjs";
 import { pathOf } from "./runtimes.mjs";
 
 /** The peers need Node 24 or newer. On an older one, a current Node comes from conda-forge. */
 function currentNode() {
   if (process.env.BENCH_NODE) return process.env.BENCH_NODE;
   if (parseInt(process.versions.node) >= 24) return process.execPath;
-  return execFileSync("sh", [pathOf("../scripts/current-node.sh")], { encoding: "utf8" }).trim();
+  return runtimePath("node-current");
 }
 
 /** The argv that runs a script, for each runtime. */

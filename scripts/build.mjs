@@ -15,6 +15,7 @@ const inlineWorker = {
         platform: "node",
         format: "cjs",
         target: "node20",
+        define: { "import.meta.url": '""' },
       });
       const expression =
         `((module, require) => { ${worker.text}; return module.exports; })({}, process.getBuiltinModule)`;

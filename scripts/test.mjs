@@ -1,18 +1,37 @@
-// Runs the one suite on each runtime: node scripts/test.mjs [node] [node-helper] [bun] [deno] [part of a file's name]
+// Runs the one suite: node scripts/test.mjs [suites, by default node node-helper bun deno] [parts of files' names]
 import { spawnSync } from "node:child_process";
 import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
+import { NAMES, runtimePath } from "./runtimes.mjs";
 
-const node = process.env.RUNLEASH_TEST_NODE ?? process.execPath;
-const deno = path.resolve("node_modules/deno", process.platform === "win32" ? "deno.exe" : "deno");
-const nodeTest = [node, "--require", "./tests/support/register.cjs", "--test", "--test-reporter=spec"];
+const INSTALLED = {
+  node: process.execPath,
+  bun: path.resolve("node_modules/bun/bin/bun.exe"),
+  deno: path.resolve("node_modules/deno", process.platform === "win32" ? "deno.exe" : "deno"),
+};
+const FLAGS = {
+  node: ["--require", "./tests/support/register.cjs", "--test", "--test-reporter=spec"],
+  bun: ["test", "--timeout=120000"],
+  deno: ["test", "--allow-all", "--no-check"],
+};
+const PACKAGING = /^tests.(package|docs)/;
+const runtimeOf = (suite) => suite.split("-")[0];
+
+/** A suite's name begins with its runtime's. */
 const SUITES = {
-  "node": { argv: nodeTest },
+  "node": {},
   // The helper that spawns for a large Node host must pass the same suite.
-  "node-helper": { argv: nodeTest, env: { RUNLEASH_SPAWN_HELPER: "always" }, skips: /^tests.(package|docs)/ },
-  "bun": { argv: [path.resolve("node_modules/bun/bin/bun.exe"), "test", "--timeout=120000"] },
-  "deno": { argv: [deno, "test", "--allow-all", "--no-check"] },
+  "node-helper": { env: { RUNLEASH_SPAWN_HELPER: "always" }, skips: PACKAGING },
+  "bun": {},
+  "deno": {},
+  // As near to macOS as Linux allows.
+  ...Object.fromEntries(
+    Object.keys(INSTALLED).map((
+      runtime,
+    ) => [`${runtime}-no-proc`, { env: { RUNLEASH_PROC: "off" }, skips: PACKAGING }]),
+  ),
+  ...Object.fromEntries(NAMES.map((name) => [name, { isOtherVersion: true }])),
 };
 
 const args = process.argv.slice(2);
@@ -24,18 +43,20 @@ const files = fs.readdirSync("tests", { recursive: true }).map((file) => path.jo
 if (files.length === 0) throw new Error(`No test file matches ${filters.join(", ")}`);
 
 const failed = [];
-for (const name of chosen.length > 0 ? chosen : Object.keys(SUITES)) {
-  const { argv: [program, ...flags], env, skips } = SUITES[name];
+for (const name of chosen.length > 0 ? chosen : ["node", "node-helper", "bun", "deno"]) {
+  const { env, skips, isOtherVersion } = SUITES[name];
+  const runtime = runtimeOf(name);
+  const program = isOtherVersion ? runtimePath(name) : INSTALLED[runtime];
   const own = files.filter((file) => !skips?.test(file));
   if (own.length === 0) continue;
   const scratch = fs.mkdtempSync(path.join(os.tmpdir(), "runleash-"));
   fs.chmodSync(scratch, 0o755);
   console.log(`\n=== ${name} ===`);
-  const { status } = spawnSync(program, [...flags, ...own.map((file) => `./${file}`)], {
+  const { status } = spawnSync(program, [...FLAGS[runtime], ...own.map((file) => `./${file}`)], {
     stdio: ["ignore", "inherit", "inherit"],
     env: {
       ...process.env,
-      RUNLEASH_TEST_NODE: node,
+      RUNLEASH_TEST_NODE: runtime === "node" ? program : INSTALLED.node,
       TMPDIR: scratch,
       NO_COLOR: "1",
       DENO_NO_UPDATE_CHECK: "1",

@@ -5,10 +5,15 @@
  * @module
  */
 import { codeOf, messageOf } from "../core/fault.ts";
+import { host } from "../runtimes/host.ts";
 import { runCommand } from "./run-command.ts";
 import { EXIT, notice } from "./terminal.ts";
 
 async function main(args: readonly string[]): Promise<number> {
+  if (host.system.refusal) {
+    console.error(host.system.refusal);
+    return EXIT.notStarted;
+  }
   const isServer = args[0] === "server";
   try {
     if (!isServer) return await runCommand(args);

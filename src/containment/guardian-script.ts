@@ -1,9 +1,12 @@
+import { DISCARD_PIPE } from "./pipes.ts";
+
 /**
  * The guardian: a POSIX shell script that is told of each change to a run, and stops the live runs when its input
  * ends, which is when the host is gone. On SIGUSR1 it pauses them for as long as the host is suspended. SIGUSR2 tells
  * it of a Ctrl-C.
  *
- * Its arguments are the host's pid, the start of every mark, and the host's own output pipes. A line of input is
+ * Its arguments are the host's pid, the start of every mark, the folder of its named pipes or nothing, `/proc` or
+ * nothing, and the host's own output pipes. A line of input is
  * `<slot> <end of the mark> <killDelay in centiseconds> <reach> <pid> </names/to/spare/>`, or a slot alone for a run
  * that is over, or `modes <terminal> <its modes>`. The letters of `reach` are: g, the pid's group; p, the pid itself; i, interactive; t, the whole tree.
  *
@@ -16,8 +19,8 @@ export function guardianScript(): string {
 
 const SETUP = `: runleash-guardian
 trap '' HUP INT QUIT TERM PIPE TSTP USR1 USR2
-host=$1 host_mark=$2 now=0 last_slot=0 can_fork=1
-shift 2
+host=$1 host_mark=$2 pipe_folder=$3 proc=$4 now=0 last_slot=0 can_fork=1
+shift 4
 drained=" $* "
 
 # Sets the variables of the run in $slot. It fails if there is none.
@@ -34,7 +37,7 @@ read_file() {
 }
 
 # The /proc of another pid namespace has other numbers.
-if [ /proc/self -ef /proc/$$ ]; then
+if [ -n "$proc" ] && [ /proc/self -ef /proc/$$ ]; then
   has_proc=1
   # Sets the variables of a process. It fails for a zombie, unless only its first thread has ended.
   read_stat() {
@@ -156,6 +159,9 @@ const SIGNAL = `
 # Reads the pipes that only the host read, so that a clean-up handler that logs does not die of SIGPIPE. Without a
 # fork, the first few are only held open.
 drain_pipes() {
+  [ -z "$pipe_folder" ] || [ -n "$has_asked" ] || [ -z "$can_fork" ] || for pipe in "$pipe_folder"/open-*; do
+    ${DISCARD_PIPE}
+  done
   [ -n "$undrained" ] || return
   files= written=
   for pid in $undrained; do files="$files /proc/$pid/fd/*"; done
@@ -176,7 +182,8 @@ drain_pipes() {
     for pipe in $written; do
       case $drained in *" \${pipe#*=} "*) continue;; esac
       drained="$drained \${pipe#*=} "
-      { (trap - HUP TERM; exec cat <&3 >/dev/null) & } 3<"/proc/\${pipe%=*}"
+      pipe=/proc/\${pipe%=*}
+      ${DISCARD_PIPE}
     done
     set +f
   fi
@@ -238,7 +245,7 @@ stop_runs() {
 
 # Children are continued before their parents, which then never see them stopped.
 pause_runs() {
-  list_runs
+  list_runs || return
   until is_suspended; do [ $((tries += 1)) -le 25 ] && sleep 0.02 || return; done
   trap 'for pid in $frozen; do kill -CONT $pid; done' EXIT
   [ -n "$has_proc" ] || freeze_groups
@@ -255,8 +262,10 @@ list_runs() {
     load_run && slots="$slots $slot"
     case $reach in *i*) is_interactive=1;; esac
   done
-  [ -n "$slots" ] || exit 0
+  [ -n "$slots" ]
 }
+
+remove_pipes() { [ -z "$pipe_folder" ] || exec rm -rf "$pipe_folder"; }
 
 # A trap makes read fail, as the end of the input does.
 trap 'was_trapped=1; (pause_runs; exit)' USR1
@@ -271,10 +280,11 @@ while was_trapped=; read -r slot mark delay reach leader spare || [ -n "$was_tra
   read_stat $host && host_start=$start host_group=$group host_session=$session
 done
 trap '' USR1
-list_runs
+list_runs || { remove_pipes; exit 0; }
 freeze_groups
 # A shell that cannot fork exits.
-trap 'can_fork=; set +f; stop_runs' EXIT
+trap 'can_fork=; set +f; stop_runs; remove_pipes' EXIT
 stop_runs
 trap - EXIT
+remove_pipes
 `;

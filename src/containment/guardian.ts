@@ -74,7 +74,8 @@ export class Guardian {
     const os = this.#os;
     const hostPipes = os.hasProc() ? [1, 2].map((fd) => os.readLink(`/proc/self/fd/${fd}`) ?? "") : [];
     const env = { PATH: [SYSTEM_PATH, os.variable("PATH")].filter(Boolean).join(":") };
-    const argv = ["/bin/sh", "-c", guardianScript(), "sh", `${os.pid}`, this.#hostMark, ...hostPipes];
+    const settings = [os.pipeFolder() ?? "", os.isProcOff() ? "" : "/proc"];
+    const argv = ["/bin/sh", "-c", guardianScript(), "sh", `${os.pid}`, this.#hostMark, ...settings, ...hostPipes];
     const helper = this.#helper = os.startHelper(argv, env, true);
     if (!helper) return;
     const startedAt = os.clock.now();

@@ -5,9 +5,7 @@ import type { Poller } from "./poller.ts";
 
 /** A child that can be reached through its backend's handle alone. */
 export class LoneChild implements Tree {
-  containment: Containment = "process";
   readonly hasSignals: boolean = true;
-  readonly mayMissDaemons: boolean = true;
   readonly found: readonly Found[] = [];
   protected readonly child: Child | null;
   readonly #poller: Poller;
@@ -15,6 +13,10 @@ export class LoneChild implements Tree {
   constructor(child: Child | null, poller: Poller) {
     this.child = child;
     this.#poller = poller;
+  }
+
+  reach(): Containment {
+    return "process";
   }
 
   mayHaveLeftovers(): boolean {

@@ -15,9 +15,11 @@ export interface Helper {
 /** What containment needs from a runtime, beyond what the core does. */
 export interface OperatingSystem extends System {
   readonly pid: number;
-  lacks(permission: Permission | "proc"): string | null;
+  lacks(permission: Permission | "proc", path?: string): string | null;
   /** Whether `/proc` can be read, and shows the host's own pid namespace. */
   hasProc(): boolean;
+  /** The host has been told to do as it would on a system that has no `/proc`. */
+  isProcOff(): boolean;
   stdinIsTerminal(): boolean;
   readLink(path: string): string | null;
   listDirectory(path: string): string[] | null;
@@ -27,9 +29,10 @@ export interface OperatingSystem extends System {
   startHelper(argv: readonly string[], env: Environment, detached: boolean): Helper | null;
   /** What a system tool printed, or `null` when it failed or took too long. */
   runTool(argv: readonly string[], keepsTerminal?: boolean): Promise<string | null>;
-  /**
-   * Has a tool run as the host exits, until the returned function is called. Only a runtime that does not itself put
-   * the terminal's modes back at its exit has it.
-   */
-  readonly runAtExit?: ((argvOf: () => readonly string[] | null) => () => void) | undefined;
+  /** Has a tool run as the host exits, until the returned function is called. */
+  runAtExit(argvOf: () => readonly string[] | null): () => void;
+  /** The runtime does not put the terminal's modes back at its exit. */
+  readonly leavesModes: boolean;
+  /** The folder of the host's named pipes, where it uses those. */
+  pipeFolder(): string | null;
 }

@@ -1,15 +1,24 @@
 import type { Writing } from "../core/containment.ts";
 import { type OperatingSystem, SYSTEM_PATH } from "./os.ts";
 
-/** Each `cat` ends by itself with the last writer of its pipe. */
-const DISCARD = `PATH=${SYSTEM_PATH}:$PATH; for pipe; do { cat <&3 >/dev/null 2>&1 & } 3<"$pipe"; done; :`;
+/**
+ * Shell code that starts a `cat` on `$pipe`, which ends by itself with the last writer. Opening a named pipe waits for
+ * a writer, so it is first opened for both.
+ */
+export const DISCARD_PIPE =
+  '[ -p "$pipe" ] && { (trap - HUP TERM; exec cat <&4 >/dev/null 2>&1) & } 3<>"$pipe" 4<"$pipe" 3>&-';
 const EPOLLOUT = 4;
 /** O_WRONLY or O_RDWR. */
 const FOR_WRITING = 3;
 
-/** Starts a `cat` on each of the host's pipes that these processes write to, so that the host can close its end. */
-export async function handOverPipes(writers: readonly number[], os: OperatingSystem): Promise<void> {
-  if (!os.hasProc()) return;
+/** Starts a `cat` on each of these pipes, so that the host can close its end. */
+export async function handOverPipes(paths: readonly string[], os: OperatingSystem): Promise<void> {
+  const script = `PATH=${SYSTEM_PATH}:$PATH; for pipe; do ${DISCARD_PIPE}; done; :`;
+  if (paths.length > 0) await os.runTool(["/bin/sh", "-c", script, "sh", ...paths]);
+}
+
+/** The paths of the host's pipes that these processes write to. */
+export function pipesWrittenBy(writers: readonly number[], os: OperatingSystem): string[] {
   const written = new Set(writers.flatMap((pid) => [1, 2].map((fd) => fileAt(pid, fd, os))));
   for (const inherited of [0, 1, 2]) written.delete(fileAt("self", inherited, os));
   const ours = descriptorsOf("self", os).filter((fd) => {
@@ -17,8 +26,7 @@ export async function handOverPipes(writers: readonly number[], os: OperatingSys
     // The host also holds the writing end of a pipe between stages, which has a reader.
     return pipe?.startsWith("pipe:") && written.has(pipe) && !(flagsOf(fd, os) & FOR_WRITING) && written.delete(pipe);
   });
-  if (ours.length === 0) return;
-  await os.runTool(["/bin/sh", "-c", DISCARD, "sh", ...ours.map((fd) => `/proc/${os.pid}/fd/${fd}`)]);
+  return ours.map((fd) => `/proc/${os.pid}/fd/${fd}`);
 }
 
 /** Whether a process has the pipe open that the host has as `fd`. */

@@ -7,9 +7,13 @@ import { readPs } from "./ps.ts";
 /** Reads the process table on first use, and gives the same one to all who polled together. */
 type TableReader = () => Promise<ProcessTable | null>;
 
+const [SHORTEST_INTERVAL_MS, LONGEST_INTERVAL_MS] = [250, 2000];
+/** Timers that are due together may fire this far apart. */
+const GATHER_MS = 3;
+
 /** Whether to expect a table, without reading one. On Linux, `ps` needs the very `/proc` that may be missing. */
 export function hasProcessTable(os: OperatingSystem): boolean {
-  return os.hasProc() || os.platform !== "linux" || os.lacks("proc") !== null;
+  return os.hasProc() || os.platform !== "linux" || os.lacks("proc") !== null || os.isProcOff();
 }
 
 /** Times the polling of all runs together, so that a thousand of them scan the process table as often as one. */
@@ -35,6 +39,15 @@ export class Poller {
       else this.#cancelTimer = clock.schedule(() => this.#poll(next), withinMs);
     }
     return next.promise;
+  }
+
+  /** Polls at growing intervals, on a grid that all runs share. It never keeps the host alive. */
+  async *occasionally(): AsyncGenerator<TableReader> {
+    const { clock, later } = this.#os;
+    for (let interval = SHORTEST_INTERVAL_MS;; interval = Math.min(interval * 2, LONGEST_INTERVAL_MS)) {
+      await new Promise<void>((resolve) => later(resolve, interval - clock.now() % interval));
+      yield await this.next(GATHER_MS);
+    }
   }
 
   /** Brings the next poll forward, if anyone waits for it. */

@@ -14,7 +14,7 @@ import { byPid, Family, isAmong } from "./family.ts";
 import type { Guard } from "./guardian.ts";
 import { Listeners } from "./listeners.ts";
 import type { OperatingSystem } from "./os.ts";
-import { handOverPipes, holdsPipe, writesOutOf, writingTo } from "./pipes.ts";
+import { handOverPipes, holdsPipe, pipesWrittenBy, writesOutOf, writingTo } from "./pipes.ts";
 import { hasProcessTable, type Poller } from "./poller.ts";
 import { readStat } from "./proc.ts";
 import { type ProcessDetails, type ProcessEntry, type ProcessTable, SIGINT_BIT } from "./process-table.ts";
@@ -43,13 +43,14 @@ const RESCAN_MS = 3;
 
 /** The tree on a POSIX system. It signals only what it can prove to be the run's own. */
 export class PosixTree implements Tree {
-  containment: Containment;
   readonly hasSignals: boolean = true;
-  readonly mayMissDaemons: boolean;
   readonly terminal: SharedTerminal | undefined;
   readonly #origin: Origin;
   readonly #shared: Shared;
   readonly #wanted: Containment;
+  /** As much of that as the system allows. */
+  #available: Containment;
+  #scans = 0;
   readonly #family: Family;
   /** The members that the last scan found in its scope, apart from the spared. */
   #targets: ReadonlyMap<number, ProcessEntry> = new Map();
@@ -65,13 +66,19 @@ export class PosixTree implements Tree {
     const { child, rules, guard, terminal } = this.#origin = origin;
     this.#shared = shared;
     this.#family = new Family(child, !terminal, shared.os.pid);
-    this.containment = this.#wanted = child ? rules.containment : "tree";
-    this.mayMissDaemons = !child?.isMarked;
+    this.#available = this.#wanted = child ? rules.containment : "tree";
     this.terminal = terminal;
     if (!hasProcessTable(shared.os)) this.#doWithoutTable();
     if (!child) return;
     guard.update(this.#family.group, child.pid);
     shared.recentPids.addChild(child);
+    if (this.#available === "tree" && !shared.os.hasProc()) void this.#rememberMembers(child);
+  }
+
+  /** Without /proc, not even the variable is seen in every process that has it. */
+  reach(seeksDaemons: boolean): Containment {
+    const mayMissSome = !this.#shared.os.hasProc() || (seeksDaemons && !this.#origin.child?.isMarked);
+    return this.#available === "tree" && mayMissSome ? "group" : this.#available;
   }
 
   mayHaveLeftovers(scope: Scope): boolean {
@@ -79,8 +86,8 @@ export class PosixTree implements Tree {
     const { os, recentPids } = this.#shared;
     if (!child || this.#groupExists()) return true;
     const isAnywhere = Boolean(terminal) || (scope === "all" && this.#wanted === "tree");
-    if (isAnywhere && !os.hasProc()) return this.containment !== "process";
-    const mayBeOutsideGroup = this.containment === "tree" || (isAnywhere && this.containment === "group");
+    if (isAnywhere && !os.hasProc()) return this.#available !== "process";
+    const mayBeOutsideGroup = this.#available === "tree" || (isAnywhere && this.#available === "group");
     if (mayBeOutsideGroup && recentPids.mayHaveMembers(child.pid, forksBefore, isAnywhere)) return true;
     this.#family.sessions.delete(child.pid);
     return false;
@@ -93,6 +100,7 @@ export class PosixTree implements Tree {
 
   async scan(scope: Scope, withinMs: number, rescans: number = MOST_RESCANS): Promise<boolean> {
     const { child, rules } = this.#origin;
+    this.#scans++;
     const readTable = await this.#shared.poller.next(withinMs);
     const wasRunning = child?.isRunning ?? false;
     const isAlone = this.#wanted === "process" && scope !== "leftovers" && !child?.loss;
@@ -147,7 +155,9 @@ export class PosixTree implements Tree {
   }
 
   handOverPipes(): Promise<void> {
-    return handOverPipes([...this.#family.members.keys()], this.#shared.os);
+    const { os } = this.#shared;
+    const paths = os.hasProc() ? pipesWrittenBy([...this.#family.members.keys()], os) : this.#origin.child?.pipePaths;
+    return handOverPipes(paths ?? [], os);
   }
 
   writingTo(fd: number): Writing {
@@ -178,6 +188,17 @@ export class PosixTree implements Tree {
     this.#origin.guard.release();
   }
 
+  /** `ps` may show no mark, so an orphan can be proven only if it was seen while its parent lived. */
+  async #rememberMembers(child: Child): Promise<void> {
+    for await (const readTable of this.#shared.poller.occasionally()) {
+      if (!child.isRunning) return;
+      const scans = this.#scans;
+      const table = await readTable();
+      // A scan that began meanwhile has a newer table.
+      if (table && scans === this.#scans) this.#family.update(table, this.#origin.guard.mark, true);
+    }
+  }
+
   #send(target: number, signal: Signal | 0): boolean {
     const { os } = this.#shared;
     return Math.abs(target) > 1 && target !== os.pid && os.kill(target, signal);
@@ -193,7 +214,7 @@ export class PosixTree implements Tree {
 
   #doWithoutTable(): void {
     const { terminal, rules } = this.#origin;
-    if (this.containment !== "process") this.containment = terminal || rules.spare.length > 0 ? "process" : "group";
+    if (this.#available !== "process") this.#available = terminal || rules.spare.length > 0 ? "process" : "group";
   }
 
   #updateTargets(table: ProcessTable, scope: Scope, wasRunning: boolean): void {

@@ -3,7 +3,7 @@ import { marksIn, type ProcessEntry, ProcessTable, valueIn } from "./process-tab
 
 /** The process table, where `/proc` cannot be read. */
 export async function readPs(os: OperatingSystem): Promise<ProcessTable | null> {
-  const listing = await os.runTool(psCommand(os.platform));
+  const listing = await os.runTool(psCommand(os.isProcOff() ? "other" : os.platform));
   return listing === null ? null : parsePs(listing, os.pid);
 }
 

@@ -78,7 +78,7 @@ export class TerminalModes {
     // With a pipe for the host's output, the modes may be a pager's by then.
     if (!terminal || files[1]?.startsWith("pipe:")) return;
     this.#guardian.keepModes(terminal, modes);
-    this.#cancelAtExit = os.runAtExit?.(() => isInForeground(os) ? sttyCommand(modes) : null);
+    if (os.leavesModes) this.#cancelAtExit = os.runAtExit(() => isInForeground(os) ? sttyCommand(modes) : null);
   }
 
   #stty(argument: string): Promise<string | null> {

@@ -77,7 +77,10 @@ export interface ByteSource {
 
 /** Input of a child. */
 export interface ByteSink {
-  /** Resolves when the child's pipe has taken the chunk, and rejects when nobody reads it any more. */
+  /**
+   * Resolves when the child's pipe has taken the chunk, and rejects with the code `EPIPE` when nobody reads it any more.
+   * Any other error fails the run, unless the process has exited.
+   */
   write(chunk: Uint8Array): Promise<void>;
   /** Ends the input. It is called once, when no write is pending. */
   close(): void;
@@ -99,6 +102,8 @@ export interface SpawnedProcess {
   readonly exited: Promise<Exit>;
   /** It has the request's `mark` as the value of a soft limit. */
   readonly isMarked?: boolean | undefined;
+  /** The named pipes that its output comes through, by which another process can take over the reading. */
+  readonly pipePaths?: readonly string[] | undefined;
   /** How long ago it started, where that may be well before `spawn` gave it. */
   ageMs?(): number;
   /** Signals this one process. It is not called once `exited` has resolved. */

@@ -4,6 +4,7 @@ import type { Exit, Signal, SpawnedProcess } from "./backend.ts";
 export class Child {
   readonly pid: number;
   readonly isMarked: boolean;
+  readonly pipePaths: readonly string[];
   /** Resolves when it has exited, or its backend has lost it. */
   readonly ended: Promise<void>;
   exit: Exit | null = null;
@@ -14,6 +15,7 @@ export class Child {
   constructor(spawned: SpawnedProcess) {
     this.pid = spawned.pid;
     this.isMarked = spawned.isMarked === true;
+    this.pipePaths = spawned.pipePaths ?? [];
     this.#spawned = spawned;
     this.ended = spawned.exited.then(
       (exit) => void (this.exit = exit),

@@ -55,10 +55,11 @@ export interface PendingTree {
 
 /** The processes of one run. */
 export interface Tree {
-  /** What is really reached. It narrows when a part of the system turns out to be unavailable. */
-  readonly containment: Containment;
-  /** A daemon that drops or overwrites its environment would not be found. */
-  readonly mayMissDaemons: boolean;
+  /**
+   * What is really reached. It narrows when a part of the system turns out to be unavailable. Where daemons have to be
+   * found, `tree` is claimed only if none can get away unseen.
+   */
+  reach(seeksDaemons: boolean): Containment;
   /** Without signals, a process can only be killed. */
   readonly hasSignals: boolean;
   /** Present when the child shares the host's terminal. */

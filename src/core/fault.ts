@@ -91,6 +91,8 @@ export function show(value: unknown): string {
   if (typeof value === "string") return JSON.stringify(value.length > 200 ? `${value.slice(0, 200)}…` : value);
   if (typeof value === "function") return "a function";
   if (Array.isArray(value)) return "an array";
+  if (typeof value === "bigint") return `the bigint ${value}`;
+  if (value instanceof URL) return `a URL that begins with ${value.protocol}`;
   if (value instanceof Promise) return "a promise";
   return typeof value === "object" && value !== null ? "an object" : String(value);
 }

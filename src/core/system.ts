@@ -21,14 +21,16 @@ export interface WorkerPort {
 /** The machine, as far as the core may touch it. A look-up that fails gives `null`, and never throws. */
 export interface System {
   readonly platform: string;
+  /** Why no call can be served here, such as a runtime that is too old. */
+  readonly refusal: string | null;
   /** Real time, for polling. Deadlines use the host's clock, which a user may replace. */
   readonly clock: Clock;
   /** Calls back once pending I/O has had its turn. */
   soon(callback: () => void): void;
   /** Calls back after that time, unless the host has nothing else to live for. */
   later(callback: () => void, ms: number): void;
-  /** The flag that would grant a permission, or `null` when the host has it. */
-  lacks(permission: Permission): string | null;
+  /** The flag that would grant a permission, or `null` when the host has it. With no `path`, that is for all files. */
+  lacks(permission: Permission, path?: string): string | null;
 
   cwd(): string;
   /** A copy of the host's variables, or `null` when it may not list them. */

@@ -13,11 +13,15 @@ export interface Runtime {
   readonly spawnNative: Spawn;
   /** Starts a program of our own, which never keeps the host alive. It may throw. */
   startHelper(argv: readonly string[], env: Environment, detached: boolean): Helper;
-  lacks?(permission: RuntimePermission): string | null;
+  lacks?(permission: RuntimePermission, path?: string): string | null;
   environment?(): Record<string, string> | null;
   variable?(name: string): string | undefined | null;
   stdinIsTerminal?(): boolean;
-  readonly runAtExit?: OperatingSystem["runAtExit"];
+  readonly pipeFolder?: OperatingSystem["pipeFolder"] | undefined;
+  /** Runs a tool to its end, where `node:child_process` would need more permissions. */
+  runBlocking?(file: string, args: readonly string[]): void;
+  /** It does not put the terminal's modes back at its exit. */
+  readonly leavesModes?: boolean;
   /** A `node:fs` write that would block throws, and does not say how much of it went through. */
   readonly losesPartialWrites?: boolean;
   writeFile?(fd: number, bytes: Uint8Array, signal?: AbortSignal): Promise<void>;
@@ -37,7 +41,7 @@ export function stdioOf(request: SpawnRequest): (number | "ignore" | "inherit" |
   return stdio;
 }
 
-/** Verbatim arguments mean the program's own name too. */
+/** With verbatim arguments, the runtime does not quote the program's own name either. */
 export function argv0Of({ file, argv0 = file, verbatimArguments }: SpawnRequest): string {
   return verbatimArguments ? `"${argv0}"` : argv0;
 }

@@ -108,7 +108,7 @@ test(
       ...refusing,
       ...hostProgram(`
     const once = async () => {
-      const { stdout, stderr, containment } = await rl.run(sh("echo ran >>${dir}/log; echo out"), { timeout: "20s" });
+      const { stdout, stderr, containment } = await rl.run(sh("echo ran >>${dir}/log; echo out"), { timeout: "20s", env: { "not.for.dash": "" } });
       return [stdout, stderr, containment];
     };
     say([await once(), await once()]);`),

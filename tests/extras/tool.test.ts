@@ -150,6 +150,15 @@ test("no NUL reaches the model: binary data gets a notice, and a separator a sym
   assert.equal(await shown("seq 30 | tr '\\n' '\\0'"), Array.from({ length: 30 }, (_, n) => `${n + 1}␀`).join(""));
 });
 
+test("text in another encoding, and a line between two binary parts, are no binary data", async () => {
+  const foreign = await shown(
+    `printf 'Ошибка при открытии файла\\nERROR: why\\nПроверьте права доступа' | iconv -f utf8 -t cp1251`,
+  );
+  assert.match(foreign, /^[\ufffd ]+\nERROR: why\n[\ufffd ]+$/);
+  const between = await shown("head -c 300 /bin/ls; echo; echo 'ERROR: why'; head -c 300 /bin/ls");
+  assert.match(between, /omitted …\]\nERROR: why\n.*omitted …\]$/);
+});
+
 test("what Python has printed is there when it is stopped", async () => {
   const [sleeper, controller] = [nap(), new AbortController()];
   const command = ["python3", "-c", `import os; print("so far"); os.system("${sleeper}")`];

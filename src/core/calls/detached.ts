@@ -77,7 +77,7 @@ async function spawnDetached({ plan, host }: Call, launch: Launch): Promise<{ pi
       return fd === undefined ? "ignore" : { fd };
     }) as [Stdio, Stdio, Stdio];
     const child = new Child(
-      await host.backend.spawn({ ...launch, ...identity, cwd, env, extendEnv, stdin, stdout, stderr, detached: true }),
+      await host.backend.spawn({ env, ...launch, ...identity, cwd, extendEnv, stdin, stdout, stderr, detached: true }),
     );
     child.unref();
     return { pid: child.pid };

@@ -2,6 +2,7 @@ import type { Clock, SpawnBackend } from "../backend.ts";
 import { checkFields, integer, isRecord, withMethods, wrong } from "../plan/checks.ts";
 import { lookUp } from "../plan/lookup.ts";
 import { makePlan } from "../plan/plan.ts";
+import { readScope } from "../plan/read-scope.ts";
 import { readSettings } from "../plan/settings.ts";
 import { callSiteOf } from "../report/call-site.ts";
 import type { Host } from "../system.ts";
@@ -58,8 +59,9 @@ export function makeRunner(host: Host, options: unknown = {}, isClosable: boolea
 function which({ host: { system }, defaults, live }: Context, name: unknown, options: unknown): string | null {
   live.refuseIfClosed();
   const plan = makePlan([name], { ...readSettings(options, defaults), shell: false }, { kind: "start" }, system);
-  const flag = system.lacks("read") ?? (plan.extendEnv ? system.lacks("env") : null);
+  const scope = readScope(system);
+  const found = lookUp(plan.command[0] ?? "", plan.env, plan.cwd, scope.system);
+  const flag = scope.missingFlag() ?? (plan.extendEnv ? system.lacks("env") : null);
   if (flag) throw new Error(`Cannot look for a program without ${flag}`);
-  const found = lookUp(plan.command[0] ?? "", plan.env, plan.cwd, system);
   return found?.isExecutable ? found.path : null;
 }

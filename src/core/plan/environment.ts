@@ -31,10 +31,14 @@ export function childEnvironment(settings: Settings, cwd: string, system: System
     if (value === null) deny(`pass on the variable ${show(name)}`);
     else if (value !== undefined) env[name] = value;
   }
+  // Hardly any Windows program starts without it.
+  const systemRoot = windows && inheritEnv !== true && system.variable("SystemRoot");
+  if (systemRoot) env[spellingIn(env, "SystemRoot")] = systemRoot;
   // Programs such as make trust PWD. One that leads to the same place through a link is what the user knows it by.
   const isStale = env.PWD === undefined
     ? settings.cwd !== undefined && inheritEnv === true && !windows
-    : env.PWD !== cwd && (settings.cwd !== undefined || !(system.lacks("read") || system.realPath(env.PWD) === cwd));
+    : env.PWD !== cwd &&
+      (settings.cwd !== undefined || !(system.lacks("read", env.PWD) || system.realPath(env.PWD) === cwd));
   if (isStale) env.PWD = cwd;
   for (const [name, value] of settings.env ?? []) {
     if (windows) delete env[spellingIn(env, name)];

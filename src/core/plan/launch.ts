@@ -1,18 +1,18 @@
-import type { Capability } from "../backend.ts";
+import type { Capability, Environment, SpawnRequest } from "../backend.ts";
 import { codeOf, type Interruption, messageOf, quote, startFailure } from "../fault.ts";
 import type { Host, System } from "../system.ts";
 import { variableIn } from "./environment.ts";
 import { isBareName, lookUp, preferLocalPrograms } from "./lookup.ts";
 import type { Plan } from "./plan.ts";
 import { inRealFolder, judge } from "./policy.ts";
+import { readScope } from "./read-scope.ts";
 import type { Settings } from "./settings.ts";
-import { windowsLaunch } from "./windows.ts";
+import { windowsLaunch } from "./windows/launch.ts";
 
 /** The program and arguments that a backend is given. */
-export interface Launch {
-  readonly file: string;
-  readonly args: readonly string[];
-  readonly verbatimArguments: boolean;
+export interface Launch extends Pick<SpawnRequest, "file" | "args" | "verbatimArguments"> {
+  /** The child's whole environment, where that is not the plan's. */
+  readonly env?: Environment;
 }
 
 /** Finds the executable and judges it. This happens at the launch, since a queued run's program may be new by then. */
@@ -26,16 +26,22 @@ export function resolveLaunch(plan: Plan, settings: Settings, { system, backend 
   }
   const windows = system.platform === "win32";
   const knowsPath = !plan.extendEnv || variableIn(plan.env, "PATH", windows) !== undefined;
-  const canLook = local && !system.lacks("read") && (knowsPath || !isBareName(name, system));
-  const found = canLook ? lookUp(name, plan.env, plan.cwd, system) : null;
+  const scope = readScope(system);
+  const mayLook = local && (knowsPath || !isBareName(name, system));
+  const seen = mayLook ? lookUp(name, plan.env, plan.cwd, scope.system) : null;
+  // A folder that could not be read may hold the program that comes first.
+  const hasLooked = mayLook && !scope.missingFlag();
+  const found = hasLooked ? seen : null;
   let file = found?.path ?? name;
 
   if (settings.policy) {
-    const flag = local && (system.lacks("read") ?? system.lacks("env"));
-    if (flag) return startFailure("permission-denied", `Cannot enforce a policy without ${flag}`);
+    const lackedFlag = (): string | null => local ? scope.missingFlag() ?? system.lacks("env") : null;
     // Judge and launch a path in which no folder link can be swapped meanwhile.
-    if (found) file = inRealFolder(file, system);
-    const refusal = judge(settings.policy, { plan, executable: found && file, local }, system);
+    if (found) file = inRealFolder(file, scope.system);
+    const refusal = lackedFlag()
+      ? null
+      : judge(settings.policy, { plan, executable: found && file, local }, scope.system);
+    if (lackedFlag()) return startFailure("permission-denied", `Cannot enforce a policy without ${lackedFlag()}`);
     if (refusal) return refusal;
   }
   if (!local) return { file, args, verbatimArguments: false };
@@ -44,17 +50,16 @@ export function resolveLaunch(plan: Plan, settings: Settings, { system, backend 
   if (cwdFailure) return cwdFailure;
   if (found?.isExecutable === false) return notExecutable(file, system);
   // A host that may not look leaves that to its backend, which must not fall back on a PATH of its own.
-  if (!found && (canLook || (isBareName(name, system) && lacksPath(plan, windows)))) return notFound(plan, system);
+  if (!found && (hasLooked || (isBareName(name, system) && lacksPath(plan, windows)))) return notFound(plan, system);
   if (!windows) return { file, args, verbatimArguments: false };
 
   const { usesShell, env, cwd } = plan;
   if (!found && !/\.(exe|com)$/i.test(name)) {
-    const flag = system.lacks("read") ?? system.lacks("env");
+    const flag = scope.missingFlag() ?? system.lacks("env");
     return startFailure("permission-denied", `Cannot rule out a batch file without ${flag}; name the .exe in full`);
   }
   const allowBatchFiles = settings.allowBatchFiles ?? false;
-  const launch = windowsLaunch({ executable: file, args, usesShell, allowBatchFiles, env, cwd }, system);
-  return "status" in launch ? launch : { ...launch, verbatimArguments: true };
+  return windowsLaunch({ executable: file, args, usesShell, allowBatchFiles, env, cwd }, system);
 }
 
 function lacksPath(plan: Plan, windows: boolean): boolean {
@@ -62,7 +67,7 @@ function lacksPath(plan: Plan, windows: boolean): boolean {
 }
 
 function checkWorkingDirectory({ cwd }: Plan, system: System): Interruption | null {
-  if (system.lacks("read")) return null;
+  if (system.lacks("read", cwd)) return null;
   const facts = system.inspect(cwd);
   if (facts?.isDirectory) return null;
   return startFailure(

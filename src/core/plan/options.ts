@@ -32,8 +32,10 @@ export interface FileTarget {
 export interface NodeWritable {
   /** Writes a chunk, and calls back once it is handled. */
   write(chunk: Uint8Array, callback: (error?: Error | null) => void): unknown;
-  /** Listens for one error. */
-  once(event: "error", listener: () => void): unknown;
+  /** Listens for one event. */
+  once(event: "error" | "close", listener: () => void): unknown;
+  /** Stops listening. */
+  off?(event: "close", listener: () => void): unknown;
 }
 
 /** A web or Node stream. It is given bytes, and is left open. */

@@ -8,7 +8,7 @@ import { pathsOf, preferLocalPrograms } from "./lookup.ts";
 import type { Identity, LeftoverPolicy } from "./options.ts";
 import { lineLimitOf, outputRoute, type Purpose, type Route, type StdinRoute, stdinRoute } from "./routes.ts";
 import type { Settings } from "./settings.ts";
-import { windowsShellCommand } from "./windows.ts";
+import { windowsShellCommand } from "./windows/launch.ts";
 
 /** One command with its options settled. It never changes, and it is plain data, so it can go to another thread. */
 export interface Plan {
@@ -52,6 +52,7 @@ export interface Plan {
 
 /** Settles a command and its options, or throws an error that names what is wrong with them. */
 export function makePlan(command: unknown, settings: Settings, purpose: Purpose, system: System): Plan {
+  if (system.refusal) throw new Error(system.refusal);
   const { cwd, isInHostFolder, refusal: cwdRefusal } = workingDirectory(settings, system);
   const { env, extendEnv, outerMarks, refusal: envRefusal } = childEnvironment(settings, cwd, system);
   let refusal = cwdRefusal ?? envRefusal;

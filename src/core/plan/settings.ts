@@ -179,7 +179,10 @@ function checkEnv(value: unknown, name: string): Map<string, string | null> {
   for (const [key, text] of Object.entries(value)) {
     checkVariableName(key, `A name in ${name}`);
     const isAbsent = text === undefined || text === null;
-    env.set(key, isAbsent ? null : checkText(Number.isFinite(text) ? String(text) : text, `${name}.${key}`));
+    if (!isAbsent && typeof text !== "string" && !Number.isFinite(text)) {
+      wrong(`${name}.${key}`, "a string or a number", text);
+    }
+    env.set(key, isAbsent ? null : checkText(String(text), `${name}.${key}`));
   }
   return env;
 }

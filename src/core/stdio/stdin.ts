@@ -1,6 +1,6 @@
 import { Buffer } from "node:buffer";
 import type { ByteSink } from "../backend.ts";
-import { type Interruption, show, supervisionFailure } from "../fault.ts";
+import { codeOf, type Interruption, show, supervisionFailure } from "../fault.ts";
 import type { CleanInput } from "../plan/settings.ts";
 import { formatSize } from "../plan/units.ts";
 import { defer, type Deferred, ignore, optional } from "../promises.ts";
@@ -13,6 +13,7 @@ export const LONGEST_WRITE = 64 * 1024;
 /** What stdin needs from the run that it belongs to. */
 export interface StdinOwner {
   interrupt(reason: Interruption): void;
+  hasExited(): boolean;
   /** The child may be waiting for a write, until the returned function is called. */
   beginWrite(): () => void;
 }
@@ -80,7 +81,7 @@ export class Stdin {
 
   /** Ends the run and leaves the pipe open, so that the child cannot take a part of its input for the whole. */
   sourceFailed(error: unknown): void {
-    this.#fail(supervisionFailure("input-failed", "The input failed", error));
+    if (this.#state === "open") this.#fail(supervisionFailure("input-failed", "The input failed", error));
   }
 
   /** The run is over. */
@@ -93,7 +94,7 @@ export class Stdin {
   }
 
   #fail(reason: Interruption): void {
-    if (this.#state !== "open") return;
+    if (this.#state === "failed" || this.#state === "gone") return;
     this.#state = "failed";
     this.#owner.interrupt(reason);
   }
@@ -109,12 +110,13 @@ export class Stdin {
 
   async #send(chunk: Uint8Array): Promise<void> {
     if (++this.#writes % CHUNKS_PER_TURN === 0) await new Promise<void>((resolve) => this.#system.soon(resolve));
-    if (this.#state === "gone") throw closedError();
+    if (this.#state === "gone" || this.#state === "failed") throw closedError();
     if (chunk.length === 0) return;
     const current = this.#current = defer();
     this.#sink.write(chunk).then(current.resolve, (cause: unknown) => {
       current.reject(closedError(cause));
-      this.release();
+      if (codeOf(cause) === "EPIPE" || this.#owner.hasExited()) this.release();
+      else this.#fail(supervisionFailure("input-failed", "Could not write to stdin", cause));
     });
     await current.promise;
   }

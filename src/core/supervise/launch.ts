@@ -28,7 +28,7 @@ export async function launchChild(
   stdio: Pick<SpawnRequest, "stdin" | "stdout" | "stderr" | "inputBytes">,
 ): Promise<Launched> {
   const { plan, host } = run;
-  const pending = host.trees.prepare(plan, host.backend.local === true);
+  const pending = host.trees.prepare(launch.env ? { ...plan, env: launch.env } : plan, host.backend.local === true);
   if (pending.ready) await pending.ready;
   try {
     const { cwd, extendEnv, identity } = plan;

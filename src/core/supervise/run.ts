@@ -1,6 +1,6 @@
 import type { Signal } from "../backend.ts";
 import type { Child } from "../child.ts";
-import type { Containment, Listener, Tree, Writing } from "../containment.ts";
+import type { Listener, Tree, Writing } from "../containment.ts";
 import { type Interruption, isCancellation } from "../fault.ts";
 import type { Hooks } from "../output/monitors/monitors.ts";
 import type { Launch } from "../plan/launch.ts";
@@ -59,6 +59,7 @@ export class Run implements RunState {
       interrupt: (reason) => this.interrupt(reason),
       onOutput: (bytes) => deadlines.onOutput(bytes),
       onReaderTime: (ms) => deadlines.stalls?.onReaderTime(ms),
+      hasExited: () => Boolean(this.#child?.exit),
       beginWrite: () => deadlines.stalls?.beginWrite() ?? ignore,
       pauseIdle: () => deadlines.pauseIdle(),
     });
@@ -103,7 +104,8 @@ export class Run implements RunState {
       interruption: this.#interruption,
       termination: isOverdue ? "unconfirmed" : furthest(ended.termination, stoppedLater),
       ...leftoversOf(ended, stoppedLater === "none" ? undefined : tree),
-      containment: this.#reachOf(tree),
+      containment: tree?.reach(plan.tracksDaemons || Boolean(this.#interruption ?? this.#lateCancellation)) ??
+        "process",
       drainTimedOut: ended.drainTimedOut,
       durationMs,
       stdout: streams.captured("stdout"),
@@ -228,14 +230,6 @@ export class Run implements RunState {
     if (mayStop) await Promise.race([otherStages, this.interrupted]);
     const mustStop = mayStop && (this.#interruption ?? this.#lateCancellation);
     return mustStop ? await escalate(this, tree, "all") : "none";
-  }
-
-  /** Wherever daemons had to be found, or may have to be, `tree` is claimed only if none can have got away unseen. */
-  #reachOf(tree: Tree | undefined): Containment {
-    const seeksDaemons = this.plan.tracksDaemons || Boolean(this.#interruption ?? this.#lateCancellation);
-    return tree?.containment === "tree" && tree.mayMissDaemons && seeksDaemons
-      ? "group"
-      : tree?.containment ?? "process";
   }
 
   #elapsed(): number {

@@ -20,7 +20,7 @@ export class Rows implements Overdrawn {
 
   add(drawing: string): void {
     const latest = this.#latest ?? "";
-    const isAlike = latest !== "" && lettersOf(latest) === lettersOf(drawing);
+    const isAlike = latest !== "" && lettersOf(drawing).startsWith(lettersOf(latest));
     // Spaces are how a program wipes a line.
     const isProgress = (isAlike || this.#isLikeItsPredecessor) && PROGRESS.test(latest) && !FIELDS.test(latest);
     // Spaces are how a program wipes a line.

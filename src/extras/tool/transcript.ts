@@ -8,13 +8,13 @@ import type { Overflow } from "../../core/plan/options.ts";
 import { Rows } from "./rows.ts";
 
 const CONTROL = /[\0-\x08\x0b\x0c\x0e-\x1f]/g;
-/** A NUL by itself is a separator, as from `find -print0`. */
-const UNREADABLE = String.raw`\x01-\x08\x0e-\x1f\ufffd`;
-const SIGN_OF_BINARY = new RegExp(String.raw`[${UNREADABLE}]|\0(?=\0)`, "g");
-const STRETCH = new RegExp(String.raw`[\0${UNREADABLE}](?:[^\0${UNREADABLE}]{0,64}[\0${UNREADABLE}])+`, "g");
-const FEWEST_SIGNS = 16;
-/** Text in the wrong encoding, or with separators, has fewer for its length. */
-const LEAST_SHARE = 0.2;
+const ODD = String.raw`\0-\x08\x0e-\x1f\ufffd`;
+/** Odd characters that follow each other closely, with no whole line of text between two of them. */
+const STRETCH = new RegExp(String.raw`[${ODD}](?:(?:(?!\n[^\n${ODD}]{4,}\n)[^${ODD}]){0,64}[${ODD}])+`, "g");
+/** Text in another encoding has none of these, and a NUL by itself is a separator, as from `find -print0`. */
+const SIGN_OF_BINARY = /[\x01-\x08\x0e-\x1f]|\0(?=\0)/g;
+const FEWEST_SIGNS = 8;
+const LEAST_SHARE = 0.05;
 
 /** One output as a model reads it. It is made plain before it is cut, so that redraws do not use up the limit. */
 export class Transcript {

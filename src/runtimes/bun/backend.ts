@@ -13,11 +13,14 @@ import { codeOf } from "../../core/fault.ts";
 import { ignore } from "../../core/promises.ts";
 import { pullSource } from "../../core/stdio/sources.ts";
 import { withLauncher } from "../launcher/launcher.ts";
-import { closeQuietly, hasOwnProc } from "../system/builtins.ts";
+import { asPipeError, closeQuietly, hasOwnProc, isShortage, systemError } from "../system/builtins.ts";
 import { soon } from "../system/clock.ts";
 import { PipeSupply } from "../pipes/pipe-supply.ts";
-import { withRealPipes } from "../pipes/real-pipes.ts";
-import { argv0Of, type Runtime, stdioOf, toolRequest } from "../runtime.ts";
+import { withOwnPipes } from "../pipes/own-pipes.ts";
+import { pollingSink, pollingSource } from "../pipes/polling.ts";
+import { windowsOptions } from "../system/windows.ts";
+import { isAtLeast } from "../versions.ts";
+import { argv0Of, CAPABILITIES, type Runtime, stdioOf, toolRequest } from "../runtime.ts";
 
 interface FileSink {
   write(chunk: Uint8Array): unknown;
@@ -43,15 +46,19 @@ declare const Bun: {
 };
 
 export function bunRuntime(): Runtime {
-  const withPipes = withRealPipes(spawnNative, new PipeSupply(spawnNative), readFrom);
-  const backend = { ...withPipes, spawn: withLauncher(withPipes.spawn, { hasProc: hasOwnProc }) };
-  return { backend, spawnNative, startHelper };
+  // Before Bun 1.5, a `net.Socket` on a pipe loses input or never writes it.
+  const ends = { readFrom, writeTo: pollingSink };
+  const { spawn, openPipe, pipeFolder } = withOwnPipes(spawnNative, spawnNative, new PipeSupply(spawnNative), ends);
+  // Bun 1.3 ignores `uid` and `gid`.
+  const capabilities = isAtLeast(process.versions.bun ?? "", 1, 4) ? CAPABILITIES : ["argv0"] as const;
+  const backend = { local: true, capabilities, openPipe, spawn: withLauncher(spawn, { hasProc: hasOwnProc }) };
+  return { backend, spawnNative, startHelper, pipeFolder };
 }
 
 function spawnNative(request: SpawnRequest): SpawnedProcess {
-  const { file, args, cwd, env, detached, uid, gid, verbatimArguments: windowsVerbatimArguments } = request;
+  const { file, args, cwd, env, detached, uid, gid } = request;
   const stdio = stdioOf(request);
-  const options = { cwd, env, stdio, detached, uid, gid, windowsHide: true, windowsVerbatimArguments };
+  const options = { cwd, env, stdio, detached, uid, gid, ...windowsOptions(request) };
   let child: Subprocess;
   try {
     child = Bun.spawn([file, ...args], { ...options, argv0: argv0Of(request) });
@@ -95,8 +102,12 @@ function sinkOf(child: Subprocess): ByteSink {
   return {
     async write(chunk: Uint8Array): Promise<void> {
       // A write after the exit would succeed silently.
-      if (child.exitCode !== null || child.signalCode !== null) throw new Error("The process has exited");
-      await Promise.all([stdin.write(chunk), stdin.flush()]);
+      if (child.exitCode !== null || child.signalCode !== null) throw systemError("EPIPE", "The process has exited");
+      try {
+        await Promise.all([stdin.write(chunk), stdin.flush()]);
+      } catch (error) {
+        throw asPipeError(error);
+      }
     },
     close,
     abort: close,
@@ -110,7 +121,21 @@ function startHelper(argv: readonly string[], env: Environment, detached: boolea
   return { pid: helper.pid, write, ended: helper.exited };
 }
 
-function readFrom(fd: number): ByteSource {
-  const source = sourceOf(Bun.file(fd).stream());
-  return { pump: (accept) => source.pump(accept).finally(() => closeQuietly(fd)), cancel: source.cancel };
+/** Bun reads from a copy of the descriptor. A host that has none left for that polls. */
+function readFrom(fd: number, exited: Promise<unknown>): ByteSource {
+  const polling = pollingSource(fd, exited, () => closeQuietly(fd));
+  let source: ByteSource = polling;
+  return {
+    async pump(accept: (chunk: Uint8Array) => void | Promise<void>): Promise<void> {
+      try {
+        await (source = sourceOf(Bun.file(fd).stream())).pump(accept);
+      } catch (error) {
+        if (!isShortage(error)) throw error;
+        await (source = polling).pump(accept);
+      } finally {
+        polling.cancel();
+      }
+    },
+    cancel: () => source.cancel(),
+  };
 }

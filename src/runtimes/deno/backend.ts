@@ -2,7 +2,7 @@ import type { ByteSink, ByteSource, Exit, SpawnedProcess, SpawnRequest, Stdio } 
 import { codeOf, messageOf } from "../../core/fault.ts";
 import { ignore } from "../../core/promises.ts";
 import { pullSource } from "../../core/stdio/sources.ts";
-import { fs, orNull, systemError } from "../system/builtins.ts";
+import { asPipeError, fs, systemError } from "../system/builtins.ts";
 import { soon } from "../system/clock.ts";
 import { deno, type DenoChild } from "./api.ts";
 import { DenoHelper } from "./helper.ts";
@@ -12,6 +12,8 @@ import { withLauncher, wrap } from "../launcher/launcher.ts";
 import { newSession, systemProgram } from "../launcher/wrappers.ts";
 import { leaveToGuardian } from "./keep-alive.ts";
 import { PIPE_BUF, retryIfBusy, writeFile } from "../system/files.ts";
+import { NamedPipes } from "../pipes/named-pipes.ts";
+import { withRealPipes } from "../pipes/real-pipes.ts";
 import { PipeSupply } from "../pipes/pipe-supply.ts";
 import { CAPABILITIES, type Runtime, toolRequest } from "../runtime.ts";
 
@@ -22,10 +24,12 @@ export function denoRuntime(): Runtime {
   const pipes = new PipeSupply(spawnNative);
   const spawnGuarded = (request: SpawnRequest): SpawnedProcess =>
     spawnNative(request, process.platform !== "win32" && !lacks("run"));
+  const named = new NamedPipes(spawnNative);
+  const spawnNamed = withRealPipes(spawnGuarded, (names) => usesNamedPipes() ? named.open(names) : []);
   const spawn = withLauncher(
-    (request) => hasProc() ? spawnWithHeldPipes(request, spawnGuarded, spawnNative) : spawnGuarded(request),
+    (request) => hasProc() ? spawnWithHeldPipes(request, spawnGuarded, spawnNative) : spawnNamed(request),
     // Deno forks to start a session, which is slow in a large host, and drops root's supplementary groups.
-    { hasProc, avoidsDetached: true, copiesStreams, delegatesArgv0: () => !lacks("proc") },
+    { hasProc, avoidsDetached: true, copiesStreams, delegatesArgv0: mayWrap },
   );
   let guardian: DenoHelper | undefined;
   const backend = {
@@ -51,16 +55,30 @@ export function denoRuntime(): Runtime {
     environment,
     variable,
     stdinIsTerminal,
-    runAtExit,
+    pipeFolder: () => usesNamedPipes() ? named.folder() : null,
+    runBlocking: (file, args) => void new (deno().Command)(file, { args }).outputSync(),
+    leavesModes: true,
     losesPartialWrites: true,
     writeFile: writeWithoutBlocking,
   };
 }
 
+function mayWrap(): boolean {
+  return process.platform !== "win32" && !lacks("proc");
+}
+
+/** A copy of a named pipe that only perl could close would let a daemon hold the run up. */
+function usesNamedPipes(): boolean {
+  return mayWrap() && !hasProc() && systemProgram("perl") !== undefined;
+}
+
 /** Deno leaves each descriptor that it is given for a stream open in the child a second time, under a high number. */
 function copiesStreams(request: SpawnRequest): boolean {
+  const { stdin, stdout, stderr } = request;
+  if (!mayWrap()) return false;
+  if ([stdin, stdout, stderr].some((each) => typeof each === "object")) return true;
   const { merges, mayBlock } = needsHeldPipes(request);
-  return merges || mayBlock || [request.stdin, request.stdout, request.stderr].some((each) => typeof each === "object");
+  return hasProc() ? merges || mayBlock : stdout === "pipe" || stderr === "pipe";
 }
 
 function spawnNative(request: SpawnRequest, isGuarded: boolean = false): SpawnedProcess {
@@ -95,15 +113,6 @@ function spawnNative(request: SpawnRequest, isGuarded: boolean = false): Spawned
     kill: (signal) => child.kill(signal),
     unref: isGuarded && !detached ? leaveToGuardian(child) : () => child.unref(),
   };
-}
-
-function runAtExit(argvOf: () => readonly string[] | null): () => void {
-  const onExit = (): void => {
-    const [file, ...args] = argvOf() ?? [];
-    if (file) orNull(() => new (deno().Command)(file, { args, cwd: "/", clearEnv: true }).outputSync());
-  };
-  process.on("exit", onExit);
-  return () => void process.off("exit", onExit);
 }
 
 function denoStdio(stdio: Stdio | "stdout"): string | number {
@@ -151,7 +160,7 @@ function sinkOf(child: DenoChild): ByteSink {
   const writer = child.stdin.getWriter();
   writer.closed.catch(ignore);
   return {
-    write: (chunk) => writer.write(chunk),
+    write: (chunk) => writer.write(chunk).catch((error: unknown) => Promise.reject(asPipeError(error))),
     close: () => void writer.close().catch(ignore),
     abort: () => void writer.abort().catch(ignore),
   };

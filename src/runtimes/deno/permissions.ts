@@ -1,5 +1,5 @@
 import type { RuntimePermission } from "../runtime.ts";
-import { hasOwnProc } from "../system/builtins.ts";
+import { hasOwnProc, orNull } from "../system/builtins.ts";
 import { rawVariables } from "../system/raw-variables.ts";
 import { deno } from "./api.ts";
 
@@ -24,9 +24,12 @@ function isGranted(name: string): boolean {
 }
 
 /** Asking never prompts. */
-export function lacks(permission: RuntimePermission): string | null {
+export function lacks(permission: RuntimePermission, path?: string): string | null {
   const [flag, permissions] = NEEDS[permission];
-  return permissions.every(isGranted) ? null : flag;
+  if (permissions.every(isGranted)) return null;
+  if (permission !== "read" || path === undefined) return flag;
+  // `partial` says only that something below the path is denied.
+  return orNull(() => deno().permissions.querySync({ name: "read", path }))?.state === "granted" ? null : flag;
 }
 
 export function hasProc(): boolean {

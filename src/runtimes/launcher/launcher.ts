@@ -35,7 +35,8 @@ export interface WrappedProcess extends SpawnedProcess {
  * wrappers, each of which execs the next, so its pid, arguments, variables and exit status stay its own.
  */
 export function withLauncher(spawnBare: Spawn, runtime: Shortcomings): Spawn {
-  let canMark = true;
+  /** The wrappers that have turned out unable to set the mark. */
+  const refusing = new Set<string>();
 
   function spawn(request: SpawnRequest): ReturnType<Spawn> {
     const spawning = spawnBare(request);
@@ -43,13 +44,13 @@ export function withLauncher(spawnBare: Spawn, runtime: Shortcomings): Spawn {
     return "then" in spawning ? spawning : { ...spawning, ageMs: () => clock.now() - startedAt };
   }
 
-  function launch(request: SpawnRequest): ReturnType<Spawn> {
+  function launch(request: SpawnRequest, skipped: ReadonlySet<string> = refusing): ReturnType<Spawn> {
     const { argv0, env } = request;
     const hasProc = runtime.hasProc();
     const session = hasProc && request.detached && runtime.avoidsDetached ? newSession() : null;
-    const mark = hasProc && request.mark && canMark ? markInLimit(request.mark, env) : null;
+    const mark = hasProc && request.mark ? markInLimit(request.mark, env, skipped) : null;
     const steps: FinalSteps = {
-      closesCopies: hasProc && Boolean(runtime.copiesStreams?.(request)),
+      closesCopies: runtime.copiesStreams?.(request) ?? false,
       resetsSignals: hasProc && checkInheritedSignals(),
       rawVariables: hasProc ? rawVariables().filter(({ name, value }) => env[name] === value) : [],
     };
@@ -58,10 +59,20 @@ export function withLauncher(spawnBare: Spawn, runtime: Shortcomings): Spawn {
     }
     const last = finalSteps({ ...steps, argv0 });
     if ((argv0 !== undefined && !last) || !seemsRunnable(request.file)) return spawn(request);
-    return launchThrough([session, mark, last].filter((wrapper) => wrapper !== null), request, mark !== null);
+    const retry = (isForGood: boolean): ReturnType<Spawn> => {
+      if (mark && isForGood) refusing.add(mark.name);
+      return mark ? launch(request, new Set([...skipped, mark.name])) : spawn(request);
+    };
+    return launchThrough([session, mark, last].filter((wrapper) => wrapper !== null), request, mark !== null, retry);
   }
 
-  async function launchThrough(wrappers: Wrapper[], request: SpawnRequest, marks: boolean): Promise<SpawnedProcess> {
+  /** `retry` is called if the program has not run, for a fault of the wrappers'. */
+  async function launchThrough(
+    wrappers: Wrapper[],
+    request: SpawnRequest,
+    marks: boolean,
+    retry: (isForGood: boolean) => ReturnType<Spawn>,
+  ): Promise<SpawnedProcess> {
     // A program with a wrapper's name cannot be told from it.
     const names = wrappers.map(({ name }) => request.file.endsWith(`/${name}`) ? "" : name);
     const execPattern = stillLaunching(names);
@@ -73,9 +84,9 @@ export function withLauncher(spawnBare: Spawn, runtime: Shortcomings): Spawn {
     } catch (error) {
       if (!/^E(ACCES|PERM|NOENT|NOEXEC)$/.test(codeOf(error) ?? "")) throw error;
       // The first wrapper could not start, so nothing has run.
-      return await spawn(request);
+      return await retry(false);
     }
-    const seen = child.afterExec ?? watchExec(child.pid, execPattern);
+    const seen = child.afterExec ?? (runtime.hasProc() ? watchExec(child.pid, execPattern) : "");
     const [, name = "?", status, limits] = /^\d+ \((\w+)\) Z .* (\d+)\n([^]*)/.exec(seen) ?? [];
     const code = Number(status) >> 8;
     // Without the mark, the chain has not got as far as the program. gVisor, for one, refuses the limit.
@@ -89,11 +100,10 @@ export function withLauncher(spawnBare: Spawn, runtime: Shortcomings): Spawn {
       const cause = code === 127 ? "ENOENT" : request.uid === undefined ? "ETXTBSY" : "EACCES";
       throw systemError(cause, "the file is open for writing, or cannot be executed");
     }
-    canMark &&= code !== 1;
-    return await launch({ ...request, mark: undefined });
+    return await retry(code === 1);
   }
 
-  return launch;
+  return (request) => launch(request);
 }
 
 export function wrap(request: SpawnRequest, wrappers: readonly Wrapper[]): SpawnRequest {

@@ -40,7 +40,7 @@ let freeLimit: string | null | undefined;
 const ALTERED_BY_DASH = /\W|^(\d|(IFS|LINENO|OPTIND|PPID)$)/;
 
 /** A soft limit passes through `env -i` and every fork, no daemon overwrites it, and anyone may read it. */
-export function markInLimit(mark: string, env: Environment): Wrapper | null {
+export function markInLimit(mark: string, env: Environment, refusing: ReadonlySet<string>): Wrapper | null {
   if (freeLimit === undefined) {
     // A limit of 32 bits cannot hold a mark.
     const limits = /64|s390x/.test(process.arch) ? readText("/proc/self/limits") ?? "" : "";
@@ -51,8 +51,11 @@ export function markInLimit(mark: string, env: Environment): Wrapper | null {
   // dash loads no locale, so it starts a quarter sooner. But it sets PWD, which has to be put back.
   const suitsDash = freeLimit === "locks" && !Object.keys(env).some((name) => ALTERED_BY_DASH.test(name));
   const script = `ulimit -Sw ${mark} || exit 1; ${env.PWD === undefined ? "unset PWD" : "PWD=$1"}; shift; exec "$@"`;
-  return (suitsDash && wrapper("dash", "-c", script, "dash", env.PWD ?? "")) ||
-    wrapper("prlimit", `--${freeLimit}=${mark}:`);
+  const ways = [
+    suitsDash && wrapper("dash", "-c", script, "dash", env.PWD ?? ""),
+    wrapper("prlimit", `--${freeLimit}=${mark}:`),
+  ];
+  return ways.find((way) => way && !refusing.has(way.name)) || null;
 }
 
 /** What no shell can do for a child. */
@@ -65,9 +68,9 @@ export interface FinalSteps {
   readonly argv0?: string | undefined;
 }
 
-const CLOSE_COPIES = `my %own = map { (readlink "/proc/self/fd/$_", 1) } 0..2;
-opendir my $fds, "/proc/self/fd";
-for (grep { $_ > 2 && $own{readlink "/proc/self/fd/$_"} } readdir $fds) { open my $copy, "<&=", $_; close $copy }`;
+const CLOSE_COPIES = `sub file { join ":", (stat "/dev/fd/$_")[0, 1] } my %own = map { (file(), 1) } 0..2;
+opendir my $fds, "/dev/fd";
+for (grep { $_ > 2 && $own{file()} } readdir $fds) { open my $copy, "<&=", $_; close $copy }`;
 const RESET_SIGNALS = 'require POSIX; $SIG{TERM} = "DEFAULT"; POSIX::sigprocmask(2, POSIX::SigSet->new);';
 const RESTORE_VARIABLES = `for (split /,/, delete $ENV{RUNLEASH_RAW}) {
 my ($decoded, $entry) = map { pack "H*", $_ } split /:/; my ($name, $value) = split /=/, $entry, 2;

@@ -1,6 +1,6 @@
 import type { ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
-import type { ByteSource, Environment, Exit, SpawnBackend, SpawnedProcess, SpawnRequest } from "../../core/backend.ts";
+import type { ByteSource, Environment, Exit, SpawnedProcess, SpawnRequest } from "../../core/backend.ts";
 import type { Helper } from "../../containment/os.ts";
 import { codeOf } from "../../core/fault.ts";
 import { MARKER } from "../../core/plan/environment.ts";
@@ -8,11 +8,12 @@ import { defer, ignore } from "../../core/promises.ts";
 import { withLauncher } from "../launcher/launcher.ts";
 import { closeQuietly, fs, hasOwnProc } from "../system/builtins.ts";
 import { isLargeHost, withSpawnHelper } from "./large-host.ts";
-import { readBuffer } from "../pipes/late-reader.ts";
-import { sinkOf, sourceOf } from "../pipes/node-streams.ts";
+import { readBuffer } from "../pipes/polling.ts";
+import { descriptorSink, sinkOf, sourceOf } from "./streams.ts";
 import { PipeSupply } from "../pipes/pipe-supply.ts";
-import { withRealPipes } from "../pipes/real-pipes.ts";
-import { argv0Of, type Runtime, type Spawn, stdioOf } from "../runtime.ts";
+import { withOwnPipes } from "../pipes/own-pipes.ts";
+import { windowsOptions } from "../system/windows.ts";
+import { argv0Of, CAPABILITIES, type Runtime, type Spawn, stdioOf } from "../runtime.ts";
 
 export function nodeRuntime(isOwnWorker: boolean): Runtime {
   // A large host must not fork for the shell that makes pipes either. The helper takes only marked sessions.
@@ -21,7 +22,10 @@ export function nodeRuntime(isOwnWorker: boolean): Runtime {
       ? withPipes.spawn({ ...request, detached: true, env: { [MARKER]: "" } })
       : spawnNative(request);
   const supply = new PipeSupply(spawnNative, spawnPipeShell);
-  const withPipes: SpawnBackend = withRealPipes(withSpawnHelper(spawnNative), supply, readFrom);
+  const withPipes = withOwnPipes(withSpawnHelper(spawnNative), spawnNative, supply, {
+    readFrom,
+    writeTo: descriptorSink,
+  });
   // When a user's worker thread ends, Node closes every descriptor that `fs` opened there and did not close. Ours are
   // closed by sockets, so that number could be another file's by then. Such threads get Node's own pipes.
   const mayUseDescriptors = (): boolean => {
@@ -32,12 +36,18 @@ export function nodeRuntime(isOwnWorker: boolean): Runtime {
     ![request.stdin, request.stdout, request.stderr].includes("pipe") || mayUseDescriptors()
       ? withPipes.spawn(request)
       : spawnNative(request);
-  const backend = { ...withPipes, spawn: withLauncher(spawn, { hasProc: hasOwnProc }) };
-  return { backend, spawnNative, startHelper, environment };
+  const { openPipe, pipeFolder } = withPipes;
+  const backend = {
+    local: true,
+    capabilities: CAPABILITIES,
+    openPipe,
+    spawn: withLauncher(spawn, { hasProc: hasOwnProc }),
+  };
+  return { backend, spawnNative, startHelper, environment, pipeFolder };
 }
 
 function spawnNative(request: SpawnRequest): SpawnedProcess | Promise<SpawnedProcess> {
-  const { file, args, cwd, env, detached, uid, gid, verbatimArguments } = request;
+  const { file, args, cwd, env, detached, uid, gid } = request;
   const stdio = stdioOf(request);
   ensureDescriptors(stdio.filter((each) => each === "pipe").length);
   const child = process.getBuiltinModule("node:child_process").spawn(file, args, {
@@ -45,11 +55,10 @@ function spawnNative(request: SpawnRequest): SpawnedProcess | Promise<SpawnedPro
     env,
     stdio,
     detached,
-    windowsHide: true,
-    windowsVerbatimArguments: verbatimArguments,
     argv0: argv0Of(request),
     uid,
     gid,
+    ...windowsOptions(request),
   });
   // Most failures to start come a tick later, as an event.
   if (child.pid === undefined) return new Promise((_, reject) => child.on("error", reject));

@@ -1,12 +1,7 @@
 import { flagsOf } from "../../containment/pipes.ts";
-import { codeOf } from "../../core/fault.ts";
-import { closeQuietly, fs, orNull, withoutStack } from "../system/builtins.ts";
-import { clock, soon } from "../system/clock.ts";
+import { closeQuietly, fs, openOwn, orNull } from "../system/builtins.ts";
 import { PIPE_BUF, readText } from "../system/files.ts";
-
-/** A reader that keeps up has made room by the next turn. One that does not is polled less and less often. */
-const PROMPT_RETRIES = 64;
-const LONGEST_PAUSE_MS = 20;
+import { writeAll } from "./polling.ts";
 
 interface StreamHandle {
   setBlocking?(blocks: boolean): void;
@@ -61,7 +56,7 @@ function reopen(own: number, isPipe: boolean): number | null {
   const path = `/proc/self/fd/${own}`;
   return orNull(() =>
     isPipe || /^\/dev\/(pts\/\d|tty\w)/.test(fs.readlinkSync(path))
-      ? fs.openSync(path, O_WRONLY | O_NONBLOCK | O_NOCTTY)
+      ? openOwn(path, O_WRONLY | O_NONBLOCK | O_NOCTTY)
       : null
   );
 }
@@ -73,17 +68,4 @@ function handleOf(own: number, isSocket: boolean): StreamHandle | undefined {
   // A worker's streams have none.
   const { Socket } = process.getBuiltinModule("node:net");
   return (sockets[own] ??= orNull(() => new Socket({ fd: own, readable: false }).unref() as Stream) ?? {})._handle;
-}
-
-async function writeAll(bytes: Uint8Array, writeFrom: (at: number) => number, signal?: AbortSignal): Promise<void> {
-  for (let at = 0, retries = 0; !signal?.aborted; retries++) {
-    try {
-      for (; at < bytes.length; retries = 0) at += withoutStack(() => writeFrom(at));
-      return;
-    } catch (error) {
-      if (codeOf(error) !== "EAGAIN") throw error;
-    }
-    const pauseMs = Math.min((retries - PROMPT_RETRIES) / 4, LONGEST_PAUSE_MS);
-    await new Promise<void>((resolve) => pauseMs > 0 ? clock.schedule(resolve, pauseMs) : soon(resolve));
-  }
 }

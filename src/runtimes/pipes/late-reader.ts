@@ -1,24 +1,20 @@
-import { Buffer } from "node:buffer";
 import type { ByteSource } from "../../core/backend.ts";
 import { defer } from "../../core/promises.ts";
 import { closeQuietly, fs, orNull } from "../system/builtins.ts";
 import { clock } from "../system/clock.ts";
+import { readBuffer } from "./polling.ts";
+
+/** Takes over a descriptor, and closes it when it is done. */
+export type ReadFrom = (fd: number, exited: Promise<unknown>) => ByteSource;
 
 /** Long enough for a short command to end, and too short for anyone to notice. */
 const HEAD_START_MS = 1;
-
-let buffer: Buffer | undefined;
-
-/** Chunks are borrowed, so all pipes can be read into one buffer, and a flood allocates nothing. */
-export function readBuffer(): Buffer {
-  return buffer ??= Buffer.allocUnsafeSlow(64 * 1024);
-}
 
 /**
  * Reads a non-blocking pipe, and closes it. A reader that waits on the event loop is costly to set up, so it is made
  * only for a pipe that has not ended by the child's exit, or a moment after its start.
  */
-export function lateReader(fd: number, exited: Promise<unknown>, readFrom: (fd: number) => ByteSource): ByteSource {
+export function lateReader(fd: number, exited: Promise<unknown>, readFrom: ReadFrom): ByteSource {
   const ended = defer();
   let waiting: ByteSource | undefined;
   let cancelTimer: (() => void) | undefined;
@@ -38,7 +34,7 @@ export function lateReader(fd: number, exited: Promise<unknown>, readFrom: (fd: 
           if (pause) await pause;
         }
         if (count === 0 || !isOurs) return close();
-        waiting = readFrom(fd);
+        waiting = readFrom(fd, exited);
         isOurs = false;
         await waiting.pump(accept).then(ended.resolve);
       };

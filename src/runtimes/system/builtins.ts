@@ -1,10 +1,26 @@
 import type * as Fs from "node:fs";
+import { codeOf } from "../../core/fault.ts";
 
-/** Taken this way, a built-in module is loaded without the lazy parts that an `import` would load as well. */
-export const fs: typeof Fs = process.getBuiltinModule("node:fs");
+/**
+ * Taken this way, a built-in module is loaded without the lazy parts that an `import` would load as well. A runtime
+ * that has no such call is refused by the first call, not by the import.
+ */
+export const fs: typeof Fs = process.getBuiltinModule?.("node:fs");
+
+/** `off` keeps the library away from /proc, so that the routes for other systems can be run on Linux. */
+export const PROC_SWITCH = "RUNLEASH_PROC";
 
 /** Linux's flag for a descriptor that names a file without opening it. */
 export const O_PATH = 0o10000000;
+
+/** Bun 1.3 does not add this flag by itself, and each of its children would get every descriptor of ours. */
+export const O_CLOEXEC: number =
+  ({ linux: 0o2000000, darwin: 0x1000000 } as Record<string, number>)[process.platform] ?? 0;
+
+/** Opens a descriptor that no child inherits. */
+export function openOwn(path: string, flags: number): number {
+  return fs.openSync(path, flags | O_CLOEXEC);
+}
 
 export function orNull<T>(look: () => T): T | null {
   try {
@@ -29,7 +45,8 @@ let isOwnProc: boolean | undefined;
 
 /** Whether `/proc` shows the host's own pid namespace. In another's, a pid would name some stranger's files. */
 export function hasOwnProc(): boolean {
-  return isOwnProc ??= process.platform === "linux" && orNull(() => fs.readlinkSync("/proc/self")) === `${process.pid}`;
+  return isOwnProc ??= process.platform === "linux" && process.env[PROC_SWITCH] !== "off" &&
+    orNull(() => fs.readlinkSync("/proc/self")) === `${process.pid}`;
 }
 
 export function closeQuietly(fd: number): void {
@@ -38,4 +55,28 @@ export function closeQuietly(fd: number): void {
 
 export function systemError(code: string, message: string, cause?: unknown): Error {
   return Object.assign(new Error(message, { cause }), { code });
+}
+
+/** What a write to a socket, a Windows pipe or a closed stream gives where a pipe would give EPIPE. */
+const NO_READER = /^(ECONNRESET|ENOTCONN|ECANCELED|EOF|ERR_STREAM_DESTROYED|BrokenPipe)$/;
+
+export function asPipeError(error: unknown): unknown {
+  const hasNoReader = error instanceof Error && (NO_READER.test(codeOf(error) ?? "") || NO_READER.test(error.name));
+  return hasNoReader ? systemError("EPIPE", error.message, error) : error;
+}
+
+/** Whether the system has run out of something for now. */
+export function isShortage(error: unknown): boolean {
+  return /^E(MFILE|NFILE|AGAIN|NOMEM)$/.test(codeOf(error) ?? "");
+}
+
+/** Opens both ends of a pipe, or neither. */
+export function openEnds(path: string, readFlags: number, writeFlags: number): [read: number, write: number] {
+  const read = openOwn(path, readFlags);
+  try {
+    return [read, openOwn(path, writeFlags)];
+  } catch (error) {
+    closeQuietly(read);
+    throw error;
+  }
 }

@@ -14,7 +14,8 @@ function real<Original>(current: Original, name: string): Original {
 
 const startTimer = real(setTimeout, "setTimeout");
 const stopTimer = real(clearTimeout, "clearTimeout");
-const startImmediate = real(setImmediate, "setImmediate");
+// A Deno that has none is refused by the first call, not by the import.
+const startImmediate = real(globalThis.setImmediate ?? startTimer, "setImmediate");
 // On Node, the first use of `performance` loads a dozen modules.
 const hrtime = real(process.hrtime, "hrtime");
 

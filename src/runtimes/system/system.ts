@@ -7,7 +7,9 @@ import { toSource } from "../../core/stdio/sources.ts";
 import { type HostClock, within } from "../../core/timer.ts";
 import type { Host, System, WorkerPort } from "../../core/system.ts";
 import { ignore } from "../../core/promises.ts";
-import { closeQuietly, fs, hasOwnProc, orNull } from "./builtins.ts";
+import { closeQuietly, fs, hasOwnProc, orNull, PROC_SWITCH } from "./builtins.ts";
+import { runAtExit } from "./exit-hook.ts";
+import { versionRefusal } from "../versions.ts";
 import { clock, later, soon } from "./clock.ts";
 import { inspect, openFile, readText, writeFile } from "./files.ts";
 import { writeToHost } from "../pipes/host-output.ts";
@@ -22,13 +24,15 @@ export function createHost(
   runtime: Runtime,
   startWorker: (system: OperatingSystem) => WorkerPort,
 ): Host & { readonly system: OperatingSystem } {
-  const lacks = (permission: RuntimePermission): string | null => runtime.lacks?.(permission) ?? null;
+  const lacks = (permission: RuntimePermission, path?: string): string | null =>
+    runtime.lacks?.(permission, path) ?? null;
   /** Looking where the host may not would raise a permission prompt. */
   const look = <T>(path: string, body: () => T): T | null =>
-    lacks(path.startsWith("/proc") ? "proc" : "read") ? null : orNull(body);
+    lacks(path.startsWith("/proc") ? "proc" : "read", path) ? null : orNull(body);
   const mayAsk = (): boolean => !lacks("user");
   const system: OperatingSystem = {
     platform: process.platform,
+    refusal: versionRefusal(),
     pid: process.pid,
     clock,
     soon,
@@ -36,7 +40,7 @@ export function createHost(
     lacks,
     hasProc: () => !lacks("proc") && hasOwnProc(),
     // `process.cwd` answers from a cache, which a renamed folder makes wrong. Windows lets nobody rename that folder.
-    cwd: () => process.platform === "win32" || lacks("read") ? process.cwd() : fs.realpathSync.native("."),
+    cwd: () => (process.platform !== "win32" && system.realPath(".")) || process.cwd(),
     environment(): Record<string, string> | null {
       const env = runtime.environment ? runtime.environment() : { ...process.env } as Record<string, string>;
       for (const { name, value } of env && system.hasProc() ? rawVariables() : []) {
@@ -64,7 +68,10 @@ export function createHost(
     startHelper: (argv, env, detached) => lacks("run") ? null : orNull(() => runtime.startHelper(argv, env, detached)),
     runTool: (argv, keepsTerminal = false) =>
       lacks("run") ? Promise.resolve(null) : runTool(argv, keepsTerminal, runtime, system).catch(() => null),
-    runAtExit: runtime.runAtExit,
+    runAtExit: (argvOf) => lacks("run") ? ignore : runAtExit(argvOf, runtime),
+    leavesModes: runtime.leavesModes ?? false,
+    pipeFolder: () => runtime.pipeFolder?.() ?? null,
+    isProcOff: () => system.variable(PROC_SWITCH) === "off",
     startWorker: () => startWorker(system),
   };
   const trees = createProcessTrees(system);

@@ -3,10 +3,11 @@ import { ignore } from "../../core/promises.ts";
 import type { System, WorkerPort } from "../../core/system.ts";
 import { checkInheritedSignals } from "../launcher/inherited-signals.ts";
 import { HELPER_SWITCH } from "../node/large-host.ts";
-import { closeQuietly, fs, O_PATH, orNull } from "../system/builtins.ts";
+import { closeQuietly, fs, O_PATH, orNull, PROC_SWITCH } from "../system/builtins.ts";
 import { workerModule } from "./code.ts";
 
 const LONGEST_START_MS = 10_000;
+const WORKER_VARIABLES = ["PATH", "TMPDIR", "SystemRoot", HELPER_SWITCH, PROC_SWITCH];
 
 /**
  * A blocked thread hears no events, so the worker reports even its own failure to load as a message. Each message
@@ -38,7 +39,7 @@ export function startWorker(system: OperatingSystem): WorkerPort {
 
 /** `process.cwd` may answer from a cache. */
 function hasWorkingDirectory(system: System): boolean {
-  return Boolean(system.lacks("read")) || system.realPath(".") !== null;
+  return Boolean(system.lacks("read", ".")) || system.realPath(".") !== null;
 }
 
 /**
@@ -75,7 +76,7 @@ export function openPort({ expression, needsLoaders }: ReturnType<typeof workerM
     transferList: [farPort],
     // Neither flags nor NODE_OPTIONS may run the user's preloaded code a second time. Each plan brings its environment.
     ...needsLoaders ? {} : { execArgv: [] },
-    env: { PATH: system.variable("PATH") ?? "", [HELPER_SWITCH]: system.variable(HELPER_SWITCH) ?? "" },
+    env: Object.fromEntries(WORKER_VARIABLES.map((name) => [name, system.variable(name) ?? ""])),
     trackUnmanagedFds: false,
   });
   worker.on("error", ignore).unref();

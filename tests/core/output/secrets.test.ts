@@ -88,7 +88,7 @@ test("a secret that went through shellQuote is masked in the command, the error 
 });
 
 test("a secret is masked as real programs quote, escape and encode it", async () => {
-  const secret = `hun'ter "2" é/&+<\\ $x~(y)*`;
+  const secret = `hun'ter "2" é/&+<\\ $x~(y)*!`;
   const python = (expression) =>
     `python3 -c 'import base64, json, os, shlex, urllib.parse as u; s = os.environ["S"]; print(${expression})'`;
   const scripts = {
@@ -96,6 +96,8 @@ test("a secret is masked as real programs quote, escape and encode it", async ()
     "bash -xc ': \"$S\"' 2>&1": "+ : '***'",
     "bash -c 'declare -p S'": 'declare -x S="***"',
     [python("shlex.quote(s)")]: "'***'",
+    'git rev-parse --sq-quote "$S"': " '***'",
+    [python("json.dumps(json.dumps(s))")]: '"\\"***\\""',
     [python("repr(s)")]: "'***'",
     [python("json.dumps(s)")]: '"***"',
     [python("json.dumps(json.dumps(s, ensure_ascii=False), ensure_ascii=False)")]: '"\\"***\\""',
@@ -129,6 +131,13 @@ test("each substantial line of a key is masked, however it is indented", async (
   const indented = await text("sed 's/^/    /'", { input: key, secrets: [key] });
   assert.deepEqual([...new Set(indented.split("\n"))], ["    ***"]);
   assert.equal(maskText(" {\n  long enough\n }", ["{\nlong enough\n}"]), " {\n  ***\n }");
+});
+
+test("the values of a key file in JSON are masked in any layout", () => {
+  const key = { id: 7, token: "abcdefgh1234", nested: { pem: "first line of it\nsecond line of it\n" } };
+  const file = [JSON.stringify(key, null, 2)];
+  assert.equal(maskText(JSON.stringify(key), file), '{"id":7,"token":"***","nested":{"pem":"***\\n"}}');
+  assert.equal(maskText(key.nested.pem.replaceAll("\n", "\n  "), file), "***\n  ***\n  ");
 });
 
 test("a secret that grep has coloured is masked, and the colours stay balanced", async () => {

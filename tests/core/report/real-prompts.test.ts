@@ -109,6 +109,15 @@ for (const [library, env] of [["inquirer", {}], ["prompts", {}], ["clack", {}], 
   });
 }
 
+test("a question that inquirer wraps is read whole", async () => {
+  const message = "Which directory should hold the generated files, relative to the root of the repository?";
+  for (const [kind, type] of [["text", "text"], ["menu", "choice"], ["toggle", "confirm"]]) {
+    await using child = await start([binary("node"), `${ROOT}/tests/fixtures/ask.mjs`, "inquirer", kind, message]);
+    await until(() => child.detectPrompt()?.type === type, kind);
+    assert.ok(child.detectPrompt().text.startsWith(`? ${message}`), child.detectPrompt().text);
+  }
+});
+
 test("create-vite", async () => {
   const command = [binary("node"), `${ROOT}/node_modules/create-vite/index.js`, "--interactive", "--no-immediate"];
   await using child = await start(command, { cwd: folder() });

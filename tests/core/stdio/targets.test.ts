@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
-import { Writable } from "node:stream";
+import { PassThrough, Writable } from "node:stream";
 import { test } from "node:test";
 import { pipeline, run, runSync, startDetached, text } from "../../../mod.ts";
 import { newPath, read } from "../../support/files.ts";
 import { exec, hostProgram } from "../../support/hosts.ts";
-import { assertHas, never, sh } from "../../support/processes.ts";
+import { assertHas, never, sh, until } from "../../support/processes.ts";
 
 test("stdio sets whichever of the three streams is not given", async () => {
   const both = `sh("cat; echo err >&2")`;
@@ -44,6 +44,15 @@ for (const [kind, streamOf] of Object.entries(STREAMS)) {
     assert.ok(stalled.output.stdout.bytes < 8 * 2 ** 20);
   });
 }
+
+test("a Node stream that is destroyed while it is backed up ends the runs that share it", async () => {
+  const stdout = new PassThrough({ highWaterMark: 1 });
+  const runs = Array.from({ length: 12 }, () => run(sh("echo a; exec sleep 40"), { stdout, check: false }));
+  await until(() => stdout.writableLength === 24);
+  assert.equal(stdout.listenerCount("close"), 1);
+  stdout.destroy();
+  for (const { fault } of await Promise.all(runs)) assert.equal(fault.code, "output-failed");
+});
 
 test("a file stream that cannot open fails the run and not the host", async () => {
   const { fault } = await run("echo a", { stdout: fs.createWriteStream("/no/such/file"), check: false });

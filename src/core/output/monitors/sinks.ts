@@ -1,10 +1,11 @@
 import { Buffer } from "node:buffer";
 import type { Bytes } from "../../backend.ts";
 import { checkBoolean, checkFields, integer, wrong } from "../../plan/checks.ts";
-import type { DisableReason, OutputMonitor, OutputStream } from "../../plan/options.ts";
+import type { DisableReason, NodeWritable, OutputMonitor, OutputStream } from "../../plan/options.ts";
 import { checkEncoding, isOutputStream } from "../../plan/settings.ts";
 import { parseDuration } from "../../plan/units.ts";
-import { ignore } from "../../promises.ts";
+import { defer, ignore } from "../../promises.ts";
+import { sharedListener } from "../../shared-listener.ts";
 import { StreamDecoder } from "../characters.ts";
 import { NEEDS_NO_COPY } from "./monitors.ts";
 
@@ -96,14 +97,28 @@ export async function writeToStream(stream: OutputStream, bytes: Bytes): Promise
     const writer = stream.getWriter();
     const written = writer.write(bytes);
     writer.releaseLock();
-    return await written;
+    return await written.catch((error: unknown) => Promise.reject(error ?? new Error("the stream was closed")));
   }
-  await new Promise<void>((resolve, reject) => {
+  const written = defer();
+  const fail = (error?: unknown): void =>
+    written.reject((stream as { errored?: unknown }).errored ?? error ?? new Error("the stream was closed"));
+  // A stream that is destroyed while it is backed up never calls back.
+  const stopListening = onClose(stream, fail);
+  try {
     stream.write(bytes, (error) => {
-      if (!error) return resolve();
+      if (!error) return written.resolve();
       // The stream is about to emit the error as well, which would crash a host that does not listen.
       stream.once("error", ignore);
-      reject((stream as { errored?: unknown }).errored ?? error);
+      fail(error);
     });
-  });
+    await written.promise;
+  } finally {
+    stopListening();
+  }
 }
+
+const onClose = sharedListener<NodeWritable, void>((stream, notify) => {
+  const listener = (): void => notify();
+  stream.once("close", listener);
+  return () => void stream.off?.("close", listener);
+});

@@ -1,8 +1,8 @@
 import { Buffer } from "node:buffer";
 import { joinCmd } from "../../plan/quoting.ts";
 
-/** A shorter line of a key, such as `}`, would be masked all over the output. */
-const SHORTEST_LINE = 8;
+/** A shorter part of a key, such as the line `}`, would be masked all over the output. */
+const SHORTEST_PART = 8;
 /** Fewer characters of base64 could be an ordinary word. */
 const SHORTEST_BASE64 = 6;
 
@@ -13,15 +13,30 @@ const URL_ESCAPED = ["~", "~/", "*", "~*!'()", "~*!'()$&+,%", "~*!'()$&+,;/?:@=#
 /** The ways in which programs print a secret as text. */
 export function textForms(secret: string): string[] {
   if (/^[\w.-]+$/.test(secret)) return [secret];
-  const lines = secret.includes("\n") ? secret.split("\n").map((line) => line.trim()) : [];
+  const values = valuesOfJson(secret);
+  const lines = [secret, ...values].filter((text) => text.includes("\n")).flatMap((text) => text.split("\n"));
+  const parts = [...values, ...lines].map((part) => part.trim()).filter(({ length }) => length >= SHORTEST_PART);
   // A terminal turns the line breaks in a key into CRLF.
-  const texts = [secret, secret.replace(/\r?\n/g, "\r\n"), ...lines.filter(({ length }) => length >= SHORTEST_LINE)];
+  const texts = [secret, secret.replace(/\r?\n/g, "\r\n"), ...parts];
   const forms = [...new Set(texts)].flatMap((text) => {
     // A quoted command may in turn be logged as JSON, and JSON may be put in JSON.
-    const quoted = [...new Set([text, ...shellForms(text), inJson(text)])];
-    return [...quoted, ...quoted.map(inJson), ...foreignJsonForms(text)];
+    const quoted = [...new Set([text, ...shellForms(text), inJson(text), ...foreignJsonForms(text)])];
+    return [...quoted, ...quoted.map(inJson)];
   });
   return [...new Set([...forms, ...urlForms(secret)])];
+}
+
+/** A key file that is JSON may be printed in another layout, or one value at a time. */
+function valuesOfJson(secret: string): string[] {
+  const values: string[] = [];
+  try {
+    if (secret.startsWith("{")) {
+      JSON.parse(secret, (_, value: unknown) => typeof value === "string" && values.push(value));
+    }
+  } catch {
+    // It only begins like JSON.
+  }
+  return values;
 }
 
 function shellForms(text: string): string[] {
@@ -29,6 +44,7 @@ function shellForms(text: string): string[] {
   return [
     singleQuoted,
     singleQuoted.replaceAll("'", "'\\''"),
+    singleQuoted.replaceAll("!", "'\\!'"),
     // Python's shlex, PowerShell, and the string literals of Python and JavaScript.
     text.replaceAll("'", `'"'"'`),
     text.replaceAll("'", "''"),

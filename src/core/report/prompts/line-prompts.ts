@@ -28,7 +28,12 @@ const FIELD_WITH_DEFAULT =
 const LOGGED_VALUE =
   /^(error|warn(ing)?|fatal|info|debug|note|reason|status|result):|\((null|nil|undefined|unknown)\)/i;
 /** Any other field, as in `openssl req`. */
-const FIELD = /^[A-Z][^:]*[a-z)] \[[^\]]*\]:$|^(Please e|E)nter \w.*:$/;
+const FIELD = /^[A-Z](?=[^:[]*[a-z])[^:]* \[[^\]]*\]:$|^(Please e|E)nter \w.*:$/;
+/** A bare label or question counts only if a space after it shows that the cursor waits there. */
+const BARE_FIELD =
+  /^(([A-Z]\w* )?(user ?name|name|e-?mail( address)?|login|token|api key)( \(.*\))?:|[A-Z][\w ]+ \w+[?>]) $/i;
+/** conda marks its default so. */
+const MARKED_DEFAULT = /\((?:\[(y)\]\/n|y\/\[n\])\)\?$/;
 const PRESS_KEY =
   /^[-.( ]*(?:please )?(?:press|hit) (?:any key|a key|[<[]?(?:enter|return)[>\]]?)(?! \+)(?: (?:to|when|for)\b.*|[ .:)-]*)$/i;
 
@@ -46,18 +51,20 @@ export function readLinePrompt(allLines: readonly string[]): Question | null {
   if (confirmation) return confirmation;
   if (isUnfinished && CREDENTIAL.test(text)) return { type: "password", text };
   if (PRESS_KEY.test(text)) {
+    if (/\bor (type|enter|choose)\b/i.test(text)) return { type: "choice", text };
     return /licen[cs]e|accept|agree/i.test(text)
       ? { type: "license", text }
       : { type: "press-key", text, ownAnswer: "" };
   }
   const hasDefault = FIELD_WITH_DEFAULT.test(untrimmed) && !LOGGED_VALUE.test(text);
-  if (!isUnfinished || !(hasDefault || FIELD.test(text))) return null;
+  if (!isUnfinished || !(hasDefault || FIELD.test(text) || BARE_FIELD.test(untrimmed))) return null;
   if (SECRET_FIELD.test(text)) return { type: "password", text };
   return hasDefault ? { type: "confirm", text, ownAnswer: "" } : { type: "text", text };
 }
 
 function readConfirmation(text: string, isUnfinished: boolean, context: readonly string[]): Question | null {
-  const [, yes, no] = CHOICES.exec(text) ?? [];
+  const marked = MARKED_DEFAULT.exec(text);
+  const [, yes, no] = marked ? ["", "y", marked[1] ? "n" : "N"] : CHOICES.exec(text) ?? [];
   const isQuestion = text.includes("?");
   const wantsWord = isUnfinished && TYPE_YES.test(text);
   const asks = yes !== undefined || YES_OR_NO.test(text) || wantsWord ||

@@ -3,7 +3,7 @@ import { plainText } from "../../output/plain-text.ts";
 import { maskText } from "../../output/secrets/masker.ts";
 import { readLinePrompt } from "./line-prompts.ts";
 import type { Prompt, Question } from "./question.ts";
-import { readWidget } from "./widgets.ts";
+import { readWidget, unwrapQuestions } from "./widgets.ts";
 
 /** Only this much is looked at, which bounds the cost on any output. */
 const WINDOW = 4096;
@@ -15,7 +15,9 @@ const PLACES_CURSOR = /\x1b\[(\d*G|\?25[hl])[^]{0,32}$/;
 /** The question that the output ends in. */
 export function readQuestion(output: string, secrets: readonly string[] = []): Question | null {
   const end = output.slice(-WINDOW);
-  const lines = maskText(plainText(end), secrets).split("\n").map((line) => line.length > LONGEST_PROMPT ? "." : line);
+  const lines = maskText(unwrapQuestions(plainText(end)), secrets).split("\n").map((line) =>
+    line.length > LONGEST_PROMPT ? "." : line
+  );
   return readWidget(lines, PLACES_CURSOR.test(end)) ?? readLinePrompt(lines);
 }
 

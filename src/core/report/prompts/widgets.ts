@@ -17,6 +17,8 @@ const YES_OR_NO = /\(y\/n\)$/i;
 const TOGGLE = / [\u203a\u00bb] .+ \/ .+$/;
 const HIDDEN = /\[(input is (masked|hidden)|hidden)\]/;
 
+const COLUMNS = 80;
+
 /** clack takes only a carriage return for Enter. */
 const ENTER = "\r";
 // deno-lint-ignore no-control-regex -- the arrow keys are escape sequences.
@@ -29,6 +31,20 @@ const ONLY_KEYS = /^(\x1b\[[A-D]|[ \t])*$/;
 export function readWidget(allLines: readonly string[], placesCursor: boolean): Question | null {
   const lines = allLines.slice(0, allLines.findLastIndex((line) => line.trim() !== "") + 1);
   return readClack(lines) ?? readInquirer(lines, placesCursor || lines.length === allLines.length);
+}
+
+/** With no terminal, inquirer breaks a question at 80 columns, and leaves the space at the break where it was. */
+export function unwrapQuestions(text: string): string {
+  const lines: string[] = [];
+  let lastPiece = "";
+  for (const line of text.split("\n")) {
+    const firstWord = /^ ?[^\s\u276f]+/.exec(line)?.[0] ?? "";
+    const wouldNotFit = lastPiece.length <= COLUMNS && lastPiece.length + firstWord.length >= COLUMNS;
+    const isRest = firstWord !== "" && wouldNotFit && lines.at(-1)?.startsWith("? ") && !/^[?>\u2714] /.test(line);
+    lines.push(isRest ? lines.pop() + line : line);
+    lastPiece = line;
+  }
+  return lines.join("\n");
 }
 
 function readClack(lines: readonly string[]): Question | null {

@@ -1,13 +1,14 @@
 import type { Readable, Writable } from "node:stream";
 import type { ByteSink, ByteSource } from "../../core/backend.ts";
 import { defer, ignore } from "../../core/promises.ts";
+import { asPipeError } from "../system/builtins.ts";
 
 export function sinkOf(stream: Writable): ByteSink {
   // A failed write says so to its callback.
   stream.on("error", ignore);
   return {
     write: (chunk) =>
-      new Promise((resolve, reject) => stream.write(chunk, (error) => error ? reject(error) : resolve())),
+      new Promise((resolve, reject) => stream.write(chunk, (error) => error ? reject(asPipeError(error)) : resolve())),
     close: () => void stream.destroy(),
     abort: () => void stream.destroy(),
   };

@@ -1,0 +1,87 @@
+import { Buffer } from "node:buffer";
+import type { ByteSink, ByteSource } from "../../core/backend.ts";
+import { codeOf } from "../../core/fault.ts";
+import { CHUNKS_PER_TURN } from "../../core/stdio/sources.ts";
+import { closeQuietly, fs, withoutStack } from "../system/builtins.ts";
+import { clock, soon } from "../system/clock.ts";
+
+/** A process that keeps up has done its part by the next turn. One that does not is polled less and less often. */
+const PROMPT_RETRIES = 64;
+const LONGEST_PAUSE_MS = 20;
+/** A chunk this large is part of more, which is worth asking for at once. */
+const BULK_BYTES = 1024;
+
+let buffer: Buffer | undefined;
+
+/** Chunks are borrowed, so all pipes can be read into one buffer, and a flood allocates nothing. */
+export function readBuffer(): Buffer {
+  return buffer ??= Buffer.allocUnsafeSlow(64 * 1024);
+}
+
+/** Calls back when it is time to try again. Gives a function that cancels the call, if that is far off. */
+function retryLater(retries: number, callback: () => void): (() => void) | void {
+  const pauseMs = Math.min((retries - PROMPT_RETRIES) / 4, LONGEST_PAUSE_MS);
+  return pauseMs > 0 ? clock.schedule(callback, pauseMs) : soon(callback);
+}
+
+/** The count of a read or write on a non-blocking descriptor, or `null` if it would have blocked. */
+function attempt(transfer: () => number): number | null {
+  try {
+    return withoutStack(transfer);
+  } catch (error) {
+    if (codeOf(error) !== "EAGAIN") throw error;
+    return null;
+  }
+}
+
+export async function writeAll(
+  bytes: Uint8Array,
+  writeFrom: (at: number) => number,
+  signal?: AbortSignal,
+): Promise<void> {
+  for (let at = 0, retries = 0; at < bytes.length && !signal?.aborted;) {
+    const count = attempt(() => writeFrom(at));
+    if (count) [at, retries] = [at + count, 0];
+    else await new Promise<void>((resolve) => retryLater(retries++, resolve));
+  }
+}
+
+/** Writes to a non-blocking pipe with no help from the runtime's event loop, and closes it at the end. */
+export function pollingSink(fd: number): ByteSink {
+  const closed = new AbortController();
+  const close = (): void => {
+    if (!closed.signal.aborted) closeQuietly(fd);
+    closed.abort();
+  };
+  return { write: (chunk) => writeAll(chunk, (at) => fs.writeSync(fd, chunk, at), closed.signal), close, abort: close };
+}
+
+/** Reads a non-blocking pipe in the same way. `close` is called once, at the end. */
+export function pollingSource(fd: number, exited: Promise<unknown>, close: () => void): ByteSource {
+  let isOpen = true;
+  let wake: (() => void) | undefined;
+  const cancel = (): void => {
+    if (isOpen) close();
+    isOpen = false;
+    wake?.();
+  };
+  async function pump(accept: (chunk: Uint8Array) => void | Promise<void>): Promise<void> {
+    // Until there has been output, there is no reason to expect more at once.
+    for (let retries = PROMPT_RETRIES, chunks = 1; isOpen;) {
+      const count = attempt(() => fs.readSync(fd, readBuffer()));
+      if (count === 0) return;
+      if (count === null) {
+        await new Promise<void>((resolve) => {
+          const cancelRetry = retryLater(retries++, resolve);
+          wake = () => resolve(cancelRetry?.());
+        });
+        continue;
+      }
+      retries = count < BULK_BYTES ? PROMPT_RETRIES : 0;
+      await accept(readBuffer().subarray(0, count));
+      if (chunks++ % CHUNKS_PER_TURN === 0) await new Promise<void>(soon);
+    }
+  }
+  exited.then(() => wake?.(), () => wake?.());
+  return { pump: (accept) => pump(accept).finally(cancel), cancel };
+}
