@@ -52,19 +52,24 @@ for (const name of chosen.length > 0 ? chosen : ["node", "node-helper", "bun", "
   const scratch = fs.mkdtempSync(path.join(os.tmpdir(), "runleash-"));
   fs.chmodSync(scratch, 0o755);
   console.log(`\n=== ${name} ===`);
-  const { status } = spawnSync(program, [...FLAGS[runtime], ...own.map((file) => `./${file}`)], {
-    stdio: ["ignore", "inherit", "inherit"],
-    env: {
-      ...process.env,
-      RUNLEASH_TEST_NODE: runtime === "node" ? program : INSTALLED.node,
-      TMPDIR: scratch,
-      NO_COLOR: "1",
-      DENO_NO_UPDATE_CHECK: "1",
-      ...env,
-    },
-  });
+  // In the test runners of older versions, one failure takes the files after it along.
+  const groups = isOtherVersion && runtime !== "node" ? own.map((file) => [file]) : [own];
+  const statuses = groups.map((group) =>
+    spawnSync(program, [...FLAGS[runtime], ...group.map((file) => `./${file}`)], {
+      stdio: ["ignore", "inherit", "inherit"],
+      timeout: groups.length > 1 ? Number(process.env.FT ?? 300_000) : undefined,
+      env: {
+        ...process.env,
+        RUNLEASH_TEST_NODE: runtime === "node" ? program : INSTALLED.node,
+        TMPDIR: scratch,
+        NO_COLOR: "1",
+        DENO_NO_UPDATE_CHECK: "1",
+        ...env,
+      },
+    }).status
+  );
   fs.rmSync(scratch, { recursive: true, force: true });
-  if (status !== 0) failed.push(name);
+  if (statuses.some((status) => status !== 0)) failed.push(name);
 }
 console.log(failed.length > 0 ? `\nFailed on: ${failed.join(", ")}` : "\nPassed on every runtime that was run.");
 process.exitCode = failed.length > 0 ? 1 : 0;

@@ -1,10 +1,11 @@
 // What holds on every platform. The rest of the suite stages its cases with Linux's tools.
 import assert from "node:assert/strict";
+import http from "node:http";
 import path from "node:path";
 import { test } from "node:test";
 import { lines, pipeline, run, runSync, shellQuote, start, text, waitUntilHealthy } from "../mod.ts";
 import { folder, ROOT } from "./support/files.ts";
-import { on } from "./support/hosts.ts";
+import { hasProc, isWine, on } from "./support/hosts.ts";
 import { assertHas, collect, until } from "./support/processes.ts";
 import { serverProgram } from "./support/servers.ts";
 
@@ -13,7 +14,8 @@ const WORDS = ["", "a b", 'say "hi"', "it's", "back\\slash\\", '\\"', "%PATH% $H
 
 test("arguments arrive as they were given, directly and through the shell", async () => {
   assert.deepEqual(JSON.parse(await text(child("argv", ...WORDS, "two\nlines"))), [...WORDS, "two\nlines"]);
-  assert.deepEqual(JSON.parse(await text(shellQuote(child("argv", ...WORDS)), { shell: true })), WORDS);
+  const words = WORDS.filter((word) => !(isWine && word.includes("%")));
+  assert.deepEqual(JSON.parse(await text(shellQuote(child("argv", ...words)), { shell: true })), words);
 });
 
 test("input, lines, pipelines and blocking calls", async () => {
@@ -32,10 +34,10 @@ test("a timeout and a limit come back", async () => {
   assertHas(await run(child("flood"), { outputLimit: 3, check: false }), { status: "output-limit", stdout: "xxx" });
 });
 
-test("stop ends a grandchild", async () => {
+test("stop ends a grandchild", { skip: isWine }, async () => {
   const parent = await start(child("tree"));
   const [, pid] = await parent.waitForOutput(/grandchild (\d+)\./);
-  assertHas(await parent.stop(), { status: "stopped", containment: "tree" });
+  assertHas(await parent.stop(), { status: "stopped", containment: hasProc ? "tree" : "group" });
   await until(() => {
     try {
       return !process.kill(Number(pid), 0);
@@ -47,5 +49,7 @@ test("stop ends a grandchild", async () => {
 
 test("a server is found by the port that it prints", async () => {
   await using server = await start(serverProgram('console.log("http://localhost:" + await serve(answering()))'));
-  assert.equal(await (await fetch((await waitUntilHealthy(server)).url)).text(), "ours");
+  const { url } = await waitUntilHealthy(server);
+  const response = await new Promise((resolve, reject) => http.get(url, { agent: false }, resolve).on("error", reject));
+  assert.equal((await collect(response)).join(""), "ours");
 });

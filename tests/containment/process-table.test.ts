@@ -203,7 +203,7 @@ test("the ps route holds a real tree", async () => {
   const sleeper = nap();
   const child = await runner.start(sh(`(setsid ${sleeper} &); setsid env -i /bin/${sleeper} & wait`));
   await sleeper.started(2);
-  assertHas(await child.stop(), { containment: "tree", termination: "terminate" });
+  assertHas(await child.stop(), { containment: "group", termination: "terminate" });
   sleeper.assertGone();
   assert.equal(scans.count, 0);
 });

@@ -59,6 +59,9 @@ export function runnerOn(overrides, backend, defaults = {}) {
     stdinIsTerminal: () => false,
     kill: () => false,
     startHelper: () => null,
+    runAtExit: () => () => {},
+    pipeFolder: () => null,
+    isProcOff: () => false,
     runTool: () => Promise.resolve(null),
     ...overrides,
   };

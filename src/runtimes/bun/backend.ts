@@ -19,7 +19,7 @@ import { PipeSupply } from "../pipes/pipe-supply.ts";
 import { withOwnPipes } from "../pipes/own-pipes.ts";
 import { pollingSink, pollingSource } from "../pipes/polling.ts";
 import { windowsOptions } from "../system/windows.ts";
-import { isAtLeast } from "../versions.ts";
+import { isAtLeast } from "../system/versions.ts";
 import { argv0Of, CAPABILITIES, type Runtime, stdioOf, toolRequest } from "../runtime.ts";
 
 interface FileSink {

@@ -2,7 +2,7 @@ import type { ByteSink, ByteSource, Exit, SpawnedProcess, SpawnRequest, Stdio } 
 import { codeOf, messageOf } from "../../core/fault.ts";
 import { ignore } from "../../core/promises.ts";
 import { pullSource } from "../../core/stdio/sources.ts";
-import { asPipeError, fs, systemError } from "../system/builtins.ts";
+import { asPipeError, fs, HONOURS_OPEN_FLAGS, systemError } from "../system/builtins.ts";
 import { soon } from "../system/clock.ts";
 import { deno, type DenoChild } from "./api.ts";
 import { DenoHelper } from "./helper.ts";
@@ -38,7 +38,7 @@ export function denoRuntime(): Runtime {
     // No child starts before the guardian has heard of its run.
     spawn: (request: SpawnRequest) => guardian?.backlog?.then(() => spawn(request)) ?? spawn(request),
     // A copy of a pipe that only perl could close would hold the next stage up.
-    openPipe: () => hasProc() && systemProgram("perl") ? pipes.openPipe() : Promise.resolve(null),
+    openPipe: () => hasProc() && HONOURS_OPEN_FLAGS && systemProgram("perl") ? pipes.openPipe() : Promise.resolve(null),
   };
   const startHelper: Runtime["startHelper"] = (argv, env, detached) => {
     const request: SpawnRequest = { ...toolRequest(argv, "pipe", env), stdout: "ignore", detached };
@@ -69,7 +69,7 @@ function mayWrap(): boolean {
 
 /** A copy of a named pipe that only perl could close would let a daemon hold the run up. */
 function usesNamedPipes(): boolean {
-  return mayWrap() && !hasProc() && systemProgram("perl") !== undefined;
+  return mayWrap() && !hasProc() && HONOURS_OPEN_FLAGS && systemProgram("perl") !== undefined;
 }
 
 /** Deno leaves each descriptor that it is given for a stream open in the child a second time, under a high number. */

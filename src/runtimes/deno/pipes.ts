@@ -1,6 +1,6 @@
 import type { ByteSink, SpawnedProcess, SpawnRequest } from "../../core/backend.ts";
 import { LONGEST_WRITE } from "../../core/stdio/stdin.ts";
-import { closeQuietly, fs, O_PATH, orNull } from "../system/builtins.ts";
+import { closeQuietly, fs, HONOURS_OPEN_FLAGS, O_PATH, orNull } from "../system/builtins.ts";
 import { toolRequest } from "../runtime.ts";
 
 type Spawn = (request: SpawnRequest) => SpawnedProcess;
@@ -10,7 +10,10 @@ const PAGE = 4096;
 
 /** The two things that need the child's end of a pipe: merging stderr, and freeing a write that blocks. */
 export function needsHeldPipes({ stdin, stderr, inputBytes }: SpawnRequest): { merges: boolean; mayBlock: boolean } {
-  return { merges: stderr === "stdout", mayBlock: stdin === "pipe" && (inputBytes ?? Infinity) > PAGE };
+  return {
+    merges: stderr === "stdout",
+    mayBlock: HONOURS_OPEN_FLAGS && stdin === "pipe" && (inputBytes ?? Infinity) > PAGE,
+  };
 }
 
 /**

@@ -1,5 +1,6 @@
 import type * as Fs from "node:fs";
 import { codeOf } from "../../core/fault.ts";
+import { isAtLeast } from "./versions.ts";
 
 /**
  * Taken this way, a built-in module is loaded without the lazy parts that an `import` would load as well. A runtime
@@ -14,11 +15,18 @@ export const PROC_SWITCH = "RUNLEASH_PROC";
 export const O_PATH = 0o10000000;
 
 /** Bun 1.3 does not add this flag by itself, and each of its children would get every descriptor of ours. */
-export const O_CLOEXEC: number =
-  ({ linux: 0o2000000, darwin: 0x1000000 } as Record<string, number>)[process.platform] ?? 0;
+export const O_CLOEXEC: number = !process.versions.bun || process.platform === "win32"
+  ? 0
+  : process.platform === "darwin"
+  ? 0x1000000
+  : 0o2000000;
 
-/** Opens a descriptor that no child inherits. */
+/** Before 2.4.4, Deno ignores O_NONBLOCK and O_PATH. */
+export const HONOURS_OPEN_FLAGS: boolean = !process.versions.deno || isAtLeast(process.versions.deno, 2, 4, 4);
+
+/** Opens a descriptor that no child inherits. It throws rather than ignore a flag. */
 export function openOwn(path: string, flags: number): number {
+  if (!HONOURS_OPEN_FLAGS && flags & (O_PATH | fs.constants.O_NONBLOCK)) throw systemError("ENOTSUP", "open flags");
   return fs.openSync(path, flags | O_CLOEXEC);
 }
 

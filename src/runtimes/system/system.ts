@@ -9,7 +9,7 @@ import type { Host, System, WorkerPort } from "../../core/system.ts";
 import { ignore } from "../../core/promises.ts";
 import { closeQuietly, fs, hasOwnProc, orNull, PROC_SWITCH } from "./builtins.ts";
 import { runAtExit } from "./exit-hook.ts";
-import { versionRefusal } from "../versions.ts";
+import { versionRefusal } from "./versions.ts";
 import { clock, later, soon } from "./clock.ts";
 import { inspect, openFile, readText, writeFile } from "./files.ts";
 import { writeToHost } from "../pipes/host-output.ts";

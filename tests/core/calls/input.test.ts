@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { Readable } from "node:stream";
 import { test } from "node:test";
-import { run, SupervisionFailedError, text } from "../../../mod.ts";
+import { createRunner, run, SupervisionFailedError, text } from "../../../mod.ts";
+import { fakeBackend } from "../../support/fakes.ts";
 import { exists, folder, newPath } from "../../support/files.ts";
 import { inHost } from "../../support/hosts.ts";
 import { assertHas, failure, nap, never, sh } from "../../support/processes.ts";
@@ -100,4 +101,26 @@ test("a Node stream that fails before the launch is a result, and one that stall
   const stalled = new Readable({ read() {} });
   await run("true", { input: stalled });
   assert.deepEqual([code, stalled.destroyed], ["input-failed", true]);
+});
+
+test("input of any size arrives whole, also at a slow reader", async () => {
+  for (const size of [5, 65_536, 70_000, 5e6]) {
+    const { stdout } = await run(["sh", "-c", "sleep 0.02; wc -c"], { input: "x".repeat(size) });
+    assert.equal(Number(stdout), size);
+  }
+});
+
+test("a write that fails for any reason but a broken pipe fails the run, and the child sees no end of input", async () => {
+  for (const [code, expected] of [["EPIPE", undefined], ["EAGAIN", "input-failed"], [undefined, "input-failed"]]) {
+    const fake = fakeBackend();
+    let wasClosed = false;
+    const stdin = {
+      write: () => Promise.reject(Object.assign(new Error("no"), { code })),
+      close: () => wasClosed = true,
+      abort: () => fake.children[0].exit(0),
+    };
+    const backend = { spawn: (request) => ({ ...fake.spawn(request), stdin }) };
+    const { ok, fault } = await createRunner({ backend }).run("wc", { input: "a", check: false });
+    assert.deepEqual([ok, fault?.code, wasClosed], [!expected, expected, false]);
+  }
 });

@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { run, text } from "../../../mod.ts";
+import { folder } from "../../support/files.ts";
+import { canUnshare, hasProc, hostProgram, said } from "../../support/hosts.ts";
 import { nap, sh } from "../../support/processes.ts";
 
 test("no pipe serves two runs, so a change to its mode goes no further", async () => {
@@ -23,4 +25,37 @@ test("a daemon that reopened its stdout for reading takes nothing from later run
     }
   }
   daemon.dismiss();
+});
+
+const USES_PIPES = `sh("cat /dev/stdin >/dev/stdout; sleep 0.01; echo >/dev/stderr")`;
+
+for (const [shell, setting] of [["bash", "BASH_COMPAT=44"], ["mksh", ""], ["zsh", ""], ["busybox", ""]]) {
+  test(`with ${shell} ${setting} as /bin/sh, children get real pipes`, { skip: !canUnshare || !hasProc }, async () => {
+    // The library gives its shell no variables, so a script sets the one that makes bash act as an old one.
+    const dir = folder({ sh: `#!/bin/bash\n${setting} exec -a sh ${shell} "$@"` });
+    const mount = ["unshare", "--mount", "bash", "-c", `mount --bind ${dir}/sh /bin/sh && exec "$@"`, "bash"];
+    const host = hostProgram(`const outputs = new Set();
+      const one = async () => outputs.add(await rl.text(${USES_PIPES}, { input: "in" }));
+      for (let round = 0; round < 3; round++) await Promise.all(Array.from({ length: 30 }, one));
+      say([...outputs, (await rl.pipeline(["yes", "head -n 1"])).stages[0].signal]);`);
+    assert.deepEqual(await said([...mount, ...host]), ["in", "SIGPIPE"]);
+  });
+}
+
+test("near the limit on descriptors, a run has real pipes or does not start", async () => {
+  const host = hostProgram(`
+    await rl.run("true");
+    const [held, outcomes] = [[], new Set()];
+    for (const rounds of [1, 12]) {
+      try {
+        for (;;) held.push(fs.openSync("/dev/null"));
+      } catch {}
+      for (let freed = 0; freed < 40; freed++) {
+        const runs = Array.from({ length: rounds }, () => rl.run(${USES_PIPES}, { input: "in", check: false }));
+        for (const { fault, stdout, stderr } of await Promise.all(runs)) outcomes.add(fault?.code ?? stdout + stderr);
+        fs.closeSync(held.pop());
+      }
+    }
+    say([...outcomes].sort());`);
+  assert.deepEqual(await said(sh('ulimit -n 200; exec "$@"', ...host)), ["in\n", "out-of-resources"]);
 });

@@ -40,10 +40,8 @@ require("module").runMain();`.replaceAll("\n", " ");
 
 /** Reads the shims of npm, pnpm, yarn and corepack, with no cmd.exe. Gives `null` at any line that does more. */
 export function readShim(file: string, env: Environment, system: System): Shim | null {
-  const text = Buffer.from(system.readText(file, LONGEST_SHIM) ?? "", "latin1").toString().replace(
-    /^\s*@?|[ \t\r]+$/gm,
-    "",
-  );
+  const content = Buffer.from(system.readText(file, LONGEST_SHIM) ?? "", "latin1").toString();
+  const text = content.split("\n").map((line) => line.trim().replace(/^@/, "")).join("\n");
   const [, ask, upgraded] = ASK_PREFIX.exec(text) ?? [];
   const lines = text.replace(FIND_FOLDER, "SET dp0=%~dp0").replace(CHECK_FOR_NODE, "").replace(ASK_PREFIX, "")
     .replace(LEAVE_BATCH, "").split("\n").filter((line) => !NO_EFFECT.test(line));

@@ -33,7 +33,7 @@ export function readWidget(allLines: readonly string[], placesCursor: boolean): 
   return readClack(lines) ?? readInquirer(lines, placesCursor || lines.length === allLines.length);
 }
 
-/** With no terminal, inquirer breaks a question at 80 columns, and leaves the space at the break where it was. */
+/** With no terminal, inquirer breaks a question at 80 columns, between words. */
 export function unwrapQuestions(text: string): string {
   const lines: string[] = [];
   let lastPiece = "";
@@ -41,7 +41,7 @@ export function unwrapQuestions(text: string): string {
     const firstWord = /^ ?[^\s\u276f]+/.exec(line)?.[0] ?? "";
     const wouldNotFit = lastPiece.length <= COLUMNS && lastPiece.length + firstWord.length >= COLUMNS;
     const isRest = firstWord !== "" && wouldNotFit && lines.at(-1)?.startsWith("? ") && !/^[?>\u2714] /.test(line);
-    lines.push(isRest ? lines.pop() + line : line);
+    lines.push(isRest ? `${lines.pop()?.trimEnd()} ${line.trimStart()}` : line);
     lastPiece = line;
   }
   return lines.join("\n");

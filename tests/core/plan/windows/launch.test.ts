@@ -1,82 +1,16 @@
 import assert from "node:assert/strict";
-import path from "node:path";
 import { test } from "node:test";
-import { joinCmd, quoteWindowsArgument } from "../../../src/core/plan/quoting.ts";
-import { fakeBackend, runnerOn } from "../../support/fakes.ts";
-import { assertHas, until } from "../../support/processes.ts";
-import { forAll, HOSTILE } from "../../support/random.ts";
-
-const PACKAGE_SHIM = [
-  "@ECHO off",
-  'IF EXIST "%dp0%\\node.exe" (',
-  '  SET "_prog=%dp0%\\node.exe"',
-  ") ELSE (",
-  '  SET "_prog=node"',
-  ")",
-  'endLocal & goto #_undefined_# 2>NUL || title %COMSPEC% & "%_prog%"  "%dp0%\\..\\typescript\\bin\\tsc" %*',
-  "",
-].join("\r\n");
-const FILES = {
-  "c:\\bin\\git.exe": "",
-  "c:\\bin\\both.com": "",
-  "c:\\bin\\both.exe": "",
-  "c:\\bin\\build.cmd": "@echo %1",
-  "c:\\bin\\old.bat": "@echo %1",
-  "c:\\bin\\a&b.cmd": "",
-  "c:\\a;b\\odd.exe": "",
-  "c:\\node\\node.exe": "",
-  "c:\\node\\npm": "#!/bin/sh",
-  "c:\\node\\npm.cmd": '@ECHO OFF\r\nSET "NPM_CLI_JS=%~dp0\\node_modules\\npm\\bin\\npm-cli.js"\r\n',
-  "c:\\work\\here.exe": "",
-  "c:\\work\\node_modules\\.bin\\tsc.cmd": PACKAGE_SHIM,
-  "c:\\windows\\system32\\cmd.exe": "",
-};
-const ENV = {
-  Path: 'C:\\bin;;"C:\\a;b";C:\\node',
-  PATHEXT: ".COM;.EXE;.BAT;.CMD",
-  SystemRoot: "C:\\Windows",
-  Foo: "1",
-};
-
-function windows(overrides = {}) {
-  const backend = fakeBackend({ local: true });
-  const runner = runnerOn(
-    {
-      platform: "win32",
-      hasProc: () => false,
-      cwd: () => "C:\\work",
-      environment: () => ({ ...ENV }),
-      variable: (name) => ENV[name],
-      realPath: (file) => path.win32.resolve(file),
-      readText: (file) => FILES[file.toLowerCase()] ?? null,
-      inspect(file) {
-        const isFile = file.toLowerCase() in FILES;
-        return isFile || file === "C:\\work" ? { isFile, isDirectory: !isFile, isExecutable: isFile } : null;
-      },
-      kill: () => assert.fail("Windows has no signals"),
-      startHelper: () => assert.fail("Windows has no guardian"),
-      ...overrides,
-    },
-    backend,
-    { check: false },
-  );
-  return { runner, backend };
-}
-
-/** What the backend was asked to start, or the fault's code. */
-async function launchOf(command, options) {
-  const { runner, backend } = windows();
-  const running = runner.run(command, options);
-  const [child] = backend.children;
-  child?.exit(0);
-  return (await running).fault?.code ?? child.request;
-}
+import { joinCmd, quoteWindowsArgument } from "../../../../src/core/plan/quoting.ts";
+import { assertHas, until } from "../../../support/processes.ts";
+import { forAll, HOSTILE } from "../../../support/random.ts";
+import { ENV, launchOf, windows } from "../../../support/windows.ts";
 
 test("Windows: PATHEXT is searched in order, and the current folder only when named", async () => {
   assertHas(await launchOf("git status"), {
     file: "C:\\bin\\git.exe",
     args: ["status"],
-    verbatimArguments: true,
+    // Deno would leave the program's own name unquoted.
+    verbatimArguments: false,
     detached: false,
   });
   assert.equal((await launchOf("GIT.EXE")).file, "C:\\bin\\GIT.EXE");
@@ -108,17 +42,6 @@ test("Windows: an allowed batch file takes only arguments that cmd.exe would not
     assert.equal(await launchOf(["build", `a${character}`], options), "batch-argument");
   }
   assert.equal(await launchOf(["a&b"], options), "batch-argument");
-});
-
-test("Windows: npm's shims run as node and a script", async () => {
-  assertHas(await launchOf(["npm", "run", "a&b"]), {
-    file: "C:\\node\\node.exe",
-    args: ["C:\\node\\node_modules\\npm\\bin\\npm-cli.js", "run", "a&b"],
-  });
-  assertHas(await launchOf("tsc", { preferLocal: true }), {
-    file: "C:\\node\\node.exe",
-    args: ["C:\\work\\node_modules\\typescript\\bin\\tsc"],
-  });
 });
 
 test("Windows: shell is cmd.exe, and gets the line as it is", async () => {
@@ -157,13 +80,14 @@ test("property: Windows: a quoted argument is read back as it was", () =>
   }));
 
 test("Windows: a stop runs taskkill on the tree, and falls back on the child alone", async () => {
-  for (const works of [true, false]) {
+  // taskkill exits 255 after its work, if a process in the tree has ended by itself.
+  for (const [works, answer] of [[true, "SUCCESS"], [true, null], [false, null]]) {
     const asked = [];
     const { runner, backend } = windows({
       runTool(argv) {
         asked.push(argv);
         if (works) backend.children[0].exit(1);
-        return Promise.resolve(works ? "SUCCESS" : null);
+        return Promise.resolve(answer);
       },
     });
     const child = await runner.start("git");
@@ -179,4 +103,18 @@ test("Windows: a pid is never given to taskkill once its process has exited", as
   backend.children[0].exitOnly(0);
   await until(() => !child.running);
   assertHas(await child.stop(), { status: "exited", termination: "none" });
+});
+
+test("Windows: at the host's exit, taskkill is run on the trees that are live", async () => {
+  const hooks = new Set();
+  const { runner, backend } = windows({ runAtExit: (argvOf) => hooks.add(argvOf) && (() => hooks.delete(argvOf)) });
+  const child = await runner.start("git");
+  assert.deepEqual([...hooks].map((argvOf) => argvOf().slice(1)), [["/pid", "4242", "/T", "/F"]]);
+  backend.children[0].exit(0);
+  await child.wait();
+  assert.equal(hooks.size, 0);
+});
+
+test("Windows: without the host's variables, a child has SystemRoot alone", async () => {
+  assert.deepEqual((await launchOf("C:\\bin\\git.exe", { inheritEnv: false })).env, { SystemRoot: "C:\\Windows" });
 });
