@@ -43,7 +43,7 @@ const RUNTIMES = {
   "bun-oldest": bun("1.3.0"),
   "bun-too-old": bun("1.2.0"),
   "deno-oldest": deno("2.4.0"),
-  "deno-x": deno("2.4.4"),
+  "deno-2.8": deno("2.8.0"),
   "deno-too-old": deno("2.3.7"),
 };
 

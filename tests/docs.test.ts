@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
-import { test } from "node:test";
 import * as rl from "../mod.ts";
 import { folder, read, ROOT, TYPESCRIPT } from "./support/files.ts";
 import { on, RUNTIME } from "./support/hosts.ts";
 import { serverProgram } from "./support/servers.ts";
+import { test } from "./support/test.ts";
 
 const filesIn = (dir, ending) =>
   fs.readdirSync(`${ROOT}/${dir}`, { recursive: true }).filter((file) => file.endsWith(ending)).map((file) =>

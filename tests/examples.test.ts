@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { ROOT } from "./support/files.ts";
 import { exec, on } from "./support/hosts.ts";
+import { test } from "./support/test.ts";
 
 const EXAMPLES = [
   ["deno", "deno-script.ts", /^Linux: \d+ TypeScript files in src\n\d+\tsrc\n/],

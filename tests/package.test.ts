@@ -1,11 +1,11 @@
 // The package as users get it, installed outside the checkout.
 import assert from "node:assert/strict";
 import fs from "node:fs";
-import { test } from "node:test";
 import { run, text } from "../mod.ts";
 import { folder, read, ROOT, TYPESCRIPT } from "./support/files.ts";
 import { binary, on, RUNTIME } from "./support/hosts.ts";
 import { assertHas } from "./support/processes.ts";
+import { isOldDeno, test } from "./support/test.ts";
 
 const onNode = { skip: RUNTIME !== "node" };
 const tool = (name, ...args) => [`${ROOT}/node_modules/.bin/${name}`, ...args];
@@ -136,7 +136,7 @@ test("types resolve in both module systems, and follow the options", onNode, asy
   for (const tsc of TYPESCRIPT) await run([tsc, ...flags, "types.mts", "types.cts"], { cwd });
 });
 
-test("the source is fit for JSR", { skip: RUNTIME !== "deno" }, async () => {
+test("the source is fit for JSR", { skip: RUNTIME !== "deno" || isOldDeno }, async () => {
   await run([binary("deno"), "publish", "--dry-run", "--allow-dirty"], { cwd: ROOT });
   await run([binary("deno"), "doc", "--lint", "mod.ts", "tool.ts", "src/cli/main.ts"], { cwd: ROOT });
 });

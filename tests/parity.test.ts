@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { folder } from "./support/files.ts";
 import { cliOf, exec, hostProgram, said } from "./support/hosts.ts";
+import { test } from "./support/test.ts";
 
 const RUNTIMES = ["node", "bun", "deno"];
 const cwd = folder({ "crlf": "#!/bin/sh\r\n", "plain": "" });

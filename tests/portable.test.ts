@@ -2,12 +2,12 @@
 import assert from "node:assert/strict";
 import http from "node:http";
 import path from "node:path";
-import { test } from "node:test";
 import { lines, pipeline, run, runSync, shellQuote, start, text, waitUntilHealthy } from "../mod.ts";
 import { folder, ROOT } from "./support/files.ts";
-import { hasProc, isWine, on } from "./support/hosts.ts";
+import { isWine, on } from "./support/hosts.ts";
 import { assertHas, collect, until } from "./support/processes.ts";
 import { serverProgram } from "./support/servers.ts";
+import { test, TREE } from "./support/test.ts";
 
 const child = (...args) => [...on("node", path.join(ROOT, "tests/fixtures/child.mjs")), ...args];
 const WORDS = ["", "a b", 'say "hi"', "it's", "back\\slash\\", '\\"', "%PATH% $HOME", "a&b|c^d<e>(f)!", "é😀"];
@@ -37,7 +37,7 @@ test("a timeout and a limit come back", async () => {
 test("stop ends a grandchild", { skip: isWine }, async () => {
   const parent = await start(child("tree"));
   const [, pid] = await parent.waitForOutput(/grandchild (\d+)\./);
-  assertHas(await parent.stop(), { status: "stopped", containment: hasProc ? "tree" : "group" });
+  assertHas(await parent.stop(), { status: "stopped", containment: TREE });
   await until(() => {
     try {
       return !process.kill(Number(pid), 0);

@@ -3,11 +3,11 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { createRequire } from "node:module";
 import path from "node:path";
-import { test } from "node:test";
 import { run, text } from "../mod.ts";
 import { isGuiProgram, windowsOptions } from "../src/runtimes/system/windows.ts";
 import { exists, folder, ROOT } from "./support/files.ts";
 import { binary, entryOf, isWine } from "./support/hosts.ts";
+import { test } from "./support/test.ts";
 
 const onWindows = { skip: process.platform !== "win32" };
 const require = createRequire(path.join(ROOT, "package.json"));

@@ -22,7 +22,7 @@ export function createProcessTrees(os: OperatingSystem): ProcessTrees {
 
   function prepare(rules: TreeRules, isLocal: boolean): PendingTree {
     const isInteractive = rules.interactive === null
-      ? rules.stdin === "inherit" && os.stdinIsTerminal()
+      ? rules.stdin === "inherit" && os.isTerminal(0)
       : rules.interactive && (!os.hasProc() || hasTerminal(os));
     // Only a pid of this machine may reach a real signal.
     const maySignal = isLocal && !os.lacks("run");

@@ -20,7 +20,7 @@ export interface OperatingSystem extends System {
   hasProc(): boolean;
   /** The host has been told to do as it would on a system that has no `/proc`. */
   isProcOff(): boolean;
-  stdinIsTerminal(): boolean;
+  isTerminal(fd: 0 | 1): boolean;
   readLink(path: string): string | null;
   listDirectory(path: string): string[] | null;
   /** Signals a process, or a group when `target` is negative. Says whether it exists. */

@@ -29,7 +29,8 @@ export function parsePs(listing: string, hostPid: number): ProcessTable | null {
   for (const row of listing.split("\n")) {
     const [, pid, parent, group, session = group, ignored = "0", state, day, time, year, command = ""] =
       PS_ROW.exec(row) ?? [];
-    if (state === undefined || state.startsWith("Z")) continue;
+    // The `l` marks a process whose other threads run on.
+    if (state === undefined || /^Z[^l]*$/.test(state)) continue;
     commands.set({
       pid: Number(pid),
       parent: Number(parent),

@@ -6,7 +6,7 @@ import type { ProcessEntry } from "./process-table.ts";
 
 /** Whether the host has a controlling terminal. Without /proc, its stdin stands for that. */
 export function hasTerminal(os: OperatingSystem): boolean {
-  return os.hasProc() ? readTerminal(os) !== null : os.stdinIsTerminal();
+  return os.hasProc() ? readTerminal(os) !== null : os.isTerminal(0);
 }
 
 export async function jobState(os: OperatingSystem): Promise<JobState> {
@@ -14,7 +14,7 @@ export async function jobState(os: OperatingSystem): Promise<JobState> {
   const row = os.platform === "win32"
     ? null
     : await os.runTool(["/bin/ps", "-o", "stat=", "-o", "tty=", "-p", `${os.pid}`]);
-  if (row === null) return os.stdinIsTerminal() ? "foreground" : "no-terminal";
+  if (row === null) return os.isTerminal(0) ? "foreground" : "no-terminal";
   return row.includes("+") ? "foreground" : row.includes("?") ? "no-terminal" : "background";
 }
 
@@ -97,6 +97,7 @@ function isInForeground(os: OperatingSystem): boolean {
 
 /** In `host | less`, the pager sets modes of its own: now, or at the time that ours were saved. */
 function mayBePagers(savedModes: string, os: OperatingSystem): boolean {
+  if (!os.hasProc()) return !os.isTerminal(1) && !os.inspect("/dev/stdout")?.isFile;
   if (!fileAt("self", 1, os)?.startsWith("pipe:")) return false;
   const localFlags = parseInt(savedModes.split(":")[3] ?? "", 16);
   const hostGroup = readTerminal(os)?.hostGroup;

@@ -16,7 +16,7 @@ export interface Runtime {
   lacks?(permission: RuntimePermission, path?: string): string | null;
   environment?(): Record<string, string> | null;
   variable?(name: string): string | undefined | null;
-  stdinIsTerminal?(): boolean;
+  isTerminal?(fd: 0 | 1): boolean;
   readonly pipeFolder?: OperatingSystem["pipeFolder"] | undefined;
   /** Runs a tool to its end, where `node:child_process` would need more permissions. */
   runBlocking?(file: string, args: readonly string[]): void;

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
-import { test } from "node:test";
 import { exists, folder, newPath, read, ROOT } from "../support/files.ts";
 import { cliOf, exec, launch, onTerminal } from "../support/hosts.ts";
 import { assertHas, nap, sh, until } from "../support/processes.ts";
+import { test } from "../support/test.ts";
 
 const cli = (args, options) => exec([...cliOf(), ...args], options);
 

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { cliOf, exec, launch, onTerminal } from "../support/hosts.ts";
 import { allPids, assertHas, commandOf, isAlive, nap, sh } from "../support/processes.ts";
 import { assertFree, freePort, serverProgram, viteApp } from "../support/servers.ts";
+import { hasProc, test } from "../support/test.ts";
 
 const server = (...args) => [...cliOf(), "server", ...args];
 const FETCH =
@@ -24,7 +24,11 @@ test("--exit-after-ready and --json print one line on stdout, and the rest on st
   for (const [flags, code] of [[["--exit-after-ready"], 0], [["--then", FETCH], 5]]) {
     const result = await exec(server(...flags, "--json", "--", ...serverProgram(SIMPLE)));
     const health = JSON.parse(result.stdout);
-    assertHas({ ...health, code: result.code }, { code, url: `http://127.0.0.1:${health.port}`, source: "socket" });
+    assertHas({ ...health, code: result.code }, {
+      code,
+      url: `http://127.0.0.1:${health.port}`,
+      source: hasProc ? "socket" : "output",
+    });
     assert.match(result.stderr, /starting/);
     await assertFree(health.port);
   }

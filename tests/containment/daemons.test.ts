@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { run, runSync } from "../../mod.ts";
 import { subprocessTool } from "../../tool.ts";
 import { timedOutWhen } from "../support/fakes.ts";
 import { exists, folder, read } from "../support/files.ts";
 import { canUnshare, cliOf, hostProgram, launch, said } from "../support/hosts.ts";
 import { allPids, assertHas, commandOf, isAlive, nap, sh, statOf, until } from "../support/processes.ts";
+import { test, withProc } from "../support/test.ts";
 
 /** Each overwrites its environment with its title, and listens on a socket file only. */
 const DAEMONS = {
@@ -31,14 +31,14 @@ function stage(name) {
 }
 
 for (const name of Object.keys(DAEMONS)) {
-  test(`a timeout stops a daemonised ${name}`, async () => {
+  test(`a timeout stops a daemonised ${name}`, withProc, async () => {
     using daemon = stage(name);
     const result = await timedOutWhen(daemon.ready, sh(`${daemon.command}; sleep 40`), { killDelay: "20s" });
     assertHas(result, { status: "timeout", termination: "terminate", containment: "tree" });
     assert.deepEqual(daemon.members(), []);
   });
 
-  test(`the host's death stops a daemonised ${name}`, async () => {
+  test(`the host's death stops a daemonised ${name}`, withProc, async () => {
     using daemon = stage(name);
     const host = launch(hostProgram(`await rl.start(sh(${JSON.stringify(`${daemon.command}; sleep 40`)}))`));
     await daemon.ready();
@@ -47,7 +47,7 @@ for (const name of Object.keys(DAEMONS)) {
   });
 }
 
-test("a daemon with no variable at all is stopped, through every kind of call", async () => {
+test("a daemon with no variable at all is stopped, through every kind of call", withProc, async () => {
   const sleeper = nap();
   const command = ["/bin/sh", "-c", `/usr/bin/setsid -f /bin/${sleeper}; /usr/bin/yes`];
   const options = { inheritEnv: false, outputLimit: "1MiB", check: false };
@@ -68,7 +68,7 @@ test("a daemon with no variable at all is stopped, through every kind of call", 
   sleeper.assertGone();
 });
 
-test("the agent tool leaves no daemon behind", async () => {
+test("the agent tool leaves no daemon behind", withProc, async () => {
   const sleeper = nap();
   const output = await subprocessTool({ drainTimeout: 20 }).execute({
     command: ["setsid", "-f", "env", "-i", `/bin/sleep`, sleeper.argv[1]],

@@ -27,6 +27,7 @@ export const ESCAPES = {
   "a job in a group of its own": {
     script: (sleep) => `exec bash -c 'set -m; (env -i /bin/${sleep} &); ${sleep}'`,
     sleepers: 2,
+    needsProc: true,
   },
   "a setsid child": { script: (sleep) => `setsid ${sleep} & wait` },
   "a setsid child with its environment wiped": { script: (sleep) => `setsid env -i /bin/${sleep} & wait` },
@@ -38,6 +39,7 @@ export const ESCAPES = {
   "such a daemon with its environment wiped": {
     script: (sleep) => `(setsid env -i /bin/${sleep} >/dev/null 2>&1 &); ${sleep}`,
     sleepers: 2,
+    needsProc: true,
   },
   "a process whose main thread has ended": {
     script: (sleep) => `setsid python3 -c '${OUTLIVES_MAIN_THREAD}' ${sleep} & wait`,
@@ -45,6 +47,7 @@ export const ESCAPES = {
   "the unmarked daemon of a nested runleash that has ended": {
     script: (sleep) => `"$@" --clean-env -- /bin/sh -c '/usr/bin/setsid -f /bin/${sleep}' && ${sleep}`,
     sleepers: 2,
+    needsProc: true,
   },
   "the children of a nested runleash": {
     script: (sleep) => `"$@" -- sh -c '(setsid ${sleep} &); ${sleep}'`,

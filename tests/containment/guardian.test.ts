@@ -1,16 +1,20 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import fs from "node:fs";
-import { test } from "node:test";
+import os from "node:os";
 import { exists, folder, newPath } from "../support/files.ts";
 import { canUnshare, cliOf, exec, hostProgram, inHost, isRoot, launch } from "../support/hosts.ts";
 import { assertHas, childrenOf, isAlive, nap, sh, statOf, until } from "../support/processes.ts";
 import { ESCAPES, SHELL, SPARED } from "./escapes.ts";
+import { hasProc, isOldDeno, test, withProc } from "../support/test.ts";
 
 const json = JSON.stringify;
 const guardiansOf = (pid) => childrenOf(pid, "runleash-guardian");
 /** Host code that waits until the test writes to it. */
 const AWAIT_TEST = `await new Promise((resolve) => process.stdin.once("data", resolve));`;
+
+/** The `node:child_process` of an old Deno, which starts the hosts, gives a shell's code for a signal. */
+const deathBy = (signal) => isOldDeno ? { code: 128 + os.constants.signals[signal] } : { code: null, signal };
 
 test("nothing survives the host, every child is asked first, and the host's exit is its own", async () => {
   const deaths = [
@@ -27,7 +31,7 @@ test("nothing survives the host, every child is asked first, and the host's exit
     const [guardian] = guardiansOf(host.pid);
     if (signal) process.kill(host.pid, signal);
     else host.child.stdin.write("\n");
-    assertHas(await host.done, expected);
+    assertHas(await host.done, expected.signal ? deathBy(expected.signal) : expected);
     await sleeper.gone();
     assert.deepEqual(asked.map(exists), [true, true], ending || signal);
     await until(() => !isAlive(guardian));
@@ -63,10 +67,10 @@ async function killHostOfEveryCase(prefix = []) {
   }
 }
 
-test("the guardian stops and spares just what a timeout does", () => killHostOfEveryCase());
+test("the guardian stops and spares just what a timeout does", withProc, () => killHostOfEveryCase());
 
 for (const shell of ["bash", "mksh", "busybox"]) {
-  test(`it does so with ${shell} as /bin/sh, and nowhere to write`, { skip: !canUnshare }, async () => {
+  test(`it does so with ${shell} as /bin/sh, and nowhere to write`, { skip: !canUnshare || !hasProc }, async () => {
     const script = `mount --bind "$(command -v ${shell})" /bin/sh && for folder in / /dev/shm /tmp; do
       [ $folder = / ] || mount --bind $folder $folder; mount -o remount,bind,ro $folder || exit; done && exec "$@"`;
     await killHostOfEveryCase(["unshare", "--mount", "bash", "-c", script, "bash"]);
@@ -117,10 +121,10 @@ test("a host that dies in the tick of its first start leaves nothing", async () 
 
 test("a blocking call's children do not survive the host", async () => {
   const sleeper = nap();
-  const host = launch(hostProgram(`rl.runSync(sh("setsid ${sleeper} & wait"))`));
+  const host = launch(hostProgram(`rl.runSync(sh("${hasProc ? "setsid" : ""} ${sleeper} & wait"))`));
   await sleeper.started();
   process.kill(host.pid, "SIGINT");
-  assert.equal((await host.done).signal, "SIGINT");
+  assertHas(await host.done, deathBy("SIGINT"));
   await sleeper.gone();
 });
 
@@ -200,7 +204,7 @@ test("hostSignals aborts the run, and leaves the host's listeners as it found th
   await host.sees(/\["aborted",0,0\]/);
   sleeper.assertGone();
   process.kill(host.pid, "SIGINT");
-  assert.equal((await host.done).signal, "SIGINT");
+  assertHas(await host.done, deathBy("SIGINT"));
 
   const counts = await inHost(`
     const own = () => {};

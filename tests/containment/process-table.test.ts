@@ -1,12 +1,12 @@
 import { Buffer } from "node:buffer";
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { parseStat } from "../../src/containment/proc.ts";
 import { parsePs, psCommand } from "../../src/containment/ps.ts";
 import { host } from "../../src/runtimes/host.ts";
 import { fakeBackend, runnerOn } from "../support/fakes.ts";
 import { assertHas, nap, sh, until } from "../support/processes.ts";
 import { forAll, HOSTILE } from "../support/random.ts";
+import { test, withProc } from "../support/test.ts";
 
 const HOST = 100;
 const statLine = (
@@ -208,15 +208,19 @@ test("the ps route holds a real tree", async () => {
   assert.equal(scans.count, 0);
 });
 
-test("a run that leaves nothing scans nothing, and runs that are aborted together share their scans", async () => {
-  const { scans, runner } = counted();
-  await runner.run(sh("echo a | cat"));
-  assert.equal(scans.count, 0);
-  const controller = new AbortController();
-  const children = await Promise.all(
-    Array.from({ length: 200 }, () => runner.start(nap().argv, { signal: controller.signal, check: false })),
-  );
-  controller.abort();
-  await Promise.all(children.map((child) => child.wait()));
-  assert.ok(scans.count > 0 && scans.count < 100, `${scans.count} scans`);
-});
+test(
+  "a run that leaves nothing scans nothing, and runs that are aborted together share their scans",
+  withProc,
+  async () => {
+    const { scans, runner } = counted();
+    await runner.run(sh("echo a | cat"));
+    assert.equal(scans.count, 0);
+    const controller = new AbortController();
+    const children = await Promise.all(
+      Array.from({ length: 200 }, () => runner.start(nap().argv, { signal: controller.signal, check: false })),
+    );
+    controller.abort();
+    await Promise.all(children.map((child) => child.wait()));
+    assert.ok(scans.count > 0 && scans.count < 100, `${scans.count} scans`);
+  },
+);

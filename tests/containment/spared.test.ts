@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { pipeline, run, runSync, start, text } from "../../mod.ts";
 import { exists, folder, newPath } from "../support/files.ts";
 import { binary, cliOf, exec, hostProgram, launch, said } from "../support/hosts.ts";
 import { assertHas, childrenOf, isAlive, nap, sh, until } from "../support/processes.ts";
+import { test, withProc } from "../support/test.ts";
 
 /** With this, a call that waited for what is meant to stay would never come back. */
 const patient = { drainTimeout: "1h", timeout: "20s" };
@@ -121,7 +121,7 @@ test("a job that only stands beside an opener, or beside a job under nohup, is s
   }
 });
 
-test("a job under nohup that handles SIGHUP itself lives on", async () => {
+test("a job under nohup that handles SIGHUP itself lives on", withProc, async () => {
   const sleeper = nap();
   const child = await start(sh(`nohup timeout 50 ${sleeper} >/dev/null 2>&1 & read a`), patient);
   await sleeper.started();
@@ -130,7 +130,7 @@ test("a job under nohup that handles SIGHUP itself lives on", async () => {
   sleeper.dismiss();
 });
 
-test("an inner stage's job is spared only if the next stage can end beside it", async () => {
+test("an inner stage's job is spared only if the next stage can end beside it", withProc, async () => {
   for (const [redirect, leftovers] of [["", "stopped"], [">/dev/null", "kept"]]) {
     const sleeper = nap();
     const result = await pipeline([sh(`nohup ${sleeper} ${redirect} & echo hi`), "cat"], {
@@ -164,7 +164,7 @@ test("what is spared in a stop, or at the host's death, can go on writing", asyn
   }
 });
 
-test("stop-all spares nothing but what is named, and a timeout spares no job under nohup", async () => {
+test("stop-all spares nothing but what is named, and a timeout spares no job under nohup", withProc, async () => {
   const [sleeper, named] = [nap(), nap()];
   const jobs = `nohup ${sleeper} & setsid env -i /bin/${sleeper} & timeout 50 ${named} & read a`;
   for (const ending of ["exit", "stop"]) {

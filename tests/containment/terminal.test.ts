@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
-import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { shellQuote } from "../../mod.ts";
 import { exists, newPath } from "../support/files.ts";
 import { cliOf, hostProgram, onTerminal } from "../support/hosts.ts";
 import { nap, sh, statOf, until } from "../support/processes.ts";
+import { hasProc, isOldDeno, test, TREE, withProc } from "../support/test.ts";
 
 test("an unattended child has no terminal, and its failure says so", async () => {
   const host = onTerminal(hostProgram(`say((await rl.run(sh("read x </dev/tty"), { check: false })).stall.code)`));
@@ -33,7 +33,9 @@ test("Ctrl-C ends the host as it would without us, and the tree with it", async 
 });
 
 for (const ending of ["is aborted", "leaves a job behind", "loses its host"]) {
-  test(`an interactive run that ${ending} is cleaned up, and the host's pipeline neighbour is not signalled`, async () => {
+  test(`an interactive run that ${ending} is cleaned up, and the host's pipeline neighbour is not signalled`, {
+    skip: !hasProc && ending === "loses its host",
+  }, async () => {
     const sleeper = nap();
     const host = hostProgram(`
       const controller = new AbortController();
@@ -52,8 +54,8 @@ for (const ending of ["is aborted", "leaves a job behind", "loses its host"]) {
     await sleeper.gone();
     terminal.child.stdin.write("\n");
     const expected = {
-      "is aborted": /"aborted","none","tree"/,
-      "leaves a job behind": /"exited","stopped","tree"/,
+      "is aborted": new RegExp(`"aborted","none","${TREE}"`),
+      "leaves a job behind": new RegExp(`"exited","stopped","${TREE}"`),
       "loses its host": /cat/,
     };
     assert.match((await terminal.done).stdout, expected[ending]);
@@ -91,8 +93,9 @@ for (
 ) {
   test(`Ctrl-Z pauses the tree of ${name} until fg, and the pause does not count`, async () => {
     const [sleeper, gate] = [nap(), newPath()];
-    const script =
-      `setsid -f env -i /bin/${sleeper} >/dev/null 2>&1; ${sleeper} & until [ -e ${gate} ] || ! kill -0 $!; do sleep 0.02; done`;
+    const script = `${
+      hasProc ? "setsid -f env -i" : ""
+    } /bin/${sleeper} >/dev/null 2>&1 & ${sleeper} & until [ -e ${gate} ] || ! kill -0 $!; do sleep 0.02; done`;
     const options =
       `const gate = "${gate}", options = { timeout: "4s", check: false, leftovers: "stop-all", drainTimeout: 0 };`;
     await using terminal = await shell();
@@ -135,21 +138,25 @@ for (
       hostProgram(`await rl.run(${JSON.stringify(argv)}, { interactive: true, stdout: "inherit", killDelay: "20s" })`),
   })
 ) {
-  test(`under ${name}, a child gets to finish its work after Ctrl-C`, async () => {
-    const [sleeper, saved] = [nap(), newPath()];
-    const python = `
+  test(
+    `under ${name}, a child gets to finish its work after Ctrl-C`,
+    withProc,
+    async () => {
+      const [sleeper, saved] = [nap(), newPath()];
+      const python = `
 import time
 try:
     print("working", flush=True); time.sleep(40)
 except KeyboardInterrupt:
     time.sleep(0.3); open("${saved}", "w")`;
-    await using terminal = await shell();
-    terminal.type(`${shellQuote(hostOf(sh(`${sleeper} & python3 -c "$1"; :`, python)))}\n`);
-    await Promise.all([sleeper.started(), terminal.sees(/working/)]);
-    terminal.type("\x03");
-    await sleeper.gone();
-    assert.equal(exists(saved), true);
-  });
+      await using terminal = await shell();
+      terminal.type(`${shellQuote(hostOf(sh(`${sleeper} & python3 -c "$1"; :`, python)))}\n`);
+      await Promise.all([sleeper.started(), terminal.sees(/working/)]);
+      terminal.type("\x03");
+      await sleeper.gone();
+      assert.equal(exists(saved), true);
+    },
+  );
 }
 
 test("a SIGINT that did not come from the terminal stops the child at once", async () => {
@@ -216,7 +223,7 @@ test("a signal to the whole job is an abort, even when the child's death is seen
   sleeper.assertGone();
 });
 
-test("the host gets the terminal back from an interactive shell that it has killed", async () => {
+test("the host gets the terminal back from an interactive shell that it has killed", withProc, async () => {
   await using terminal = await shell();
   const host = hostProgram(`
     const inner = await rl.start("bash --norc -i", { stdin: "inherit", stderr: "inherit", killDelay: 50, env: { PROMPT_COMMAND: "echo up", HISTFILE: "" } });
@@ -264,7 +271,9 @@ for (
     "process.kill(process.pid, 9)",
   ]]
 ) {
-  test(`a host that ${ending} while its child is in raw mode leaves the terminal sane, in a script and at a prompt`, async () => {
+  test(`a host that ${ending} while its child is in raw mode leaves the terminal sane, in a script and at a prompt`, {
+    skip: !hasProc || (isOldDeno && ending === "crashes"),
+  }, async () => {
     const sleeper = nap();
     const host = shellQuote(hostProgram(`
       const child = await rl.start(sh("stty raw; echo raw; exec ${sleeper}"), { stdin: "inherit" });

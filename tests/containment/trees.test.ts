@@ -1,19 +1,19 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { run, start } from "../../mod.ts";
 import { timedOutWhen } from "../support/fakes.ts";
 import { exists, newPath, read } from "../support/files.ts";
 import { cliOf, exec, hostProgram, launch } from "../support/hosts.ts";
 import { assertHas, isAlive, nap, sh, statOf, until } from "../support/processes.ts";
 import { ESCAPES, SPARED } from "./escapes.ts";
+import { hasProc, test, TREE, withProc } from "../support/test.ts";
 
-for (const [name, { script, sleepers = 1, needsKill }] of Object.entries(ESCAPES)) {
-  test(`gone when a timeout comes back: ${name}`, async () => {
+for (const [name, { script, sleepers = 1, needsKill, needsProc }] of Object.entries(ESCAPES)) {
+  test(`gone when a timeout comes back: ${name}`, { skip: Boolean(needsProc) && !hasProc }, async () => {
     const sleeper = nap();
     const killDelay = needsKill ? 100 : "20s";
     const result = await timedOutWhen(() => sleeper.started(sleepers), sh(script(sleeper), ...cliOf()), { killDelay });
     sleeper.assertGone();
-    assertHas(result, { status: "timeout", termination: needsKill ? "kill" : "terminate", containment: "tree" });
+    assertHas(result, { status: "timeout", termination: needsKill ? "kill" : "terminate", containment: TREE });
   });
 }
 
@@ -22,7 +22,7 @@ for (const [name, { script, options }] of Object.entries(SPARED)) {
     const [sleeper, stayer] = [nap(), nap()];
     const ready = () => Promise.all([sleeper.started(), stayer.started()]);
     const result = await timedOutWhen(ready, sh(script(sleeper, stayer)), { ...options, killDelay: "20s" });
-    assertHas(result, { termination: "terminate", containment: options.containment ?? "tree" });
+    assertHas(result, { termination: "terminate", containment: options.containment ?? TREE });
     assert.deepEqual([sleeper.sleepers().length, stayer.sleepers().map((pid) => statOf(pid).state)], [0, ["S"]]);
     stayer.dismiss();
   });
@@ -129,7 +129,7 @@ test("a concurrent run and an unrelated process are untouched", async () => {
   await stranger.done;
 });
 
-test("a leftover that has moved to a group of its own is stopped too", async () => {
+test("a leftover that has moved to a group of its own is stopped too", withProc, async () => {
   const sleeper = nap();
   const child = await start(sh(`timeout 50 ${sleeper} >/dev/null 2>&1 & read a`), { drainTimeout: 20 });
   await sleeper.started();

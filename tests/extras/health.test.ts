@@ -2,7 +2,6 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import http from "node:http";
 import net from "node:net";
-import { test } from "node:test";
 import { CommandFailedError, CommandTimeoutError, createRunner, run, start, waitUntilHealthy } from "../../mod.ts";
 import { PrintedPorts } from "../../src/extras/health/printed-ports.ts";
 import { host } from "../../src/runtimes/host.ts";
@@ -11,6 +10,7 @@ import { inHost } from "../support/hosts.ts";
 import { allPids, assertHas, commandOf, failure, isAlive, nap, sh } from "../support/processes.ts";
 import { forAll } from "../support/random.ts";
 import { assertFree, freePort, listen, serverProgram, viteApp } from "../support/servers.ts";
+import { isOldBun, test, withProc } from "../support/test.ts";
 
 const hasIpv6 = await freePort("::1").then(() => true, () => false);
 
@@ -25,7 +25,7 @@ async function healthOf(command, { options = {}, startOptions = {}, check = unde
 
 const serves = (pattern) => async ({ url }) => assert.match(await (await fetch(url)).text(), pattern);
 
-test("Vite through npm run dev, in colour, when its port is in use", async () => {
+test("Vite through npm run dev, in colour, when its port is in use", withProc, async () => {
   let requests = 0;
   const older = http.createServer((_, response) => response.end(`older ${requests++}`));
   const taken = await listen(older, "localhost");
@@ -38,7 +38,7 @@ test("Vite through npm run dev, in colour, when its port is in use", async () =>
   assert.deepEqual(allPids().filter((pid) => isAlive(pid) && commandOf(pid).includes(cwd)), []);
 });
 
-test("Deno.serve, Bun.serve and python3 -m http.server", async () => {
+test("Deno.serve, Bun.serve and python3 -m http.server", withProc, async () => {
   const options = `{ port: 0, hostname: "127.0.0.1", fetch: () => new Response("ours") }`;
   await healthOf(serverProgram(`const options = ${options}; Deno.serve(options, options.fetch)`, "deno"), {
     check: serves(/ours/),
@@ -81,7 +81,7 @@ test("HTTPS with a self-signed certificate, whether or not the server says that 
   );
   const commands = [
     saying("https://localhost:"),
-    ...["node", "bun", "deno"].map((runtime) => saying("listening on port ", runtime)),
+    ...["node", "bun", ...isOldBun ? [] : ["deno"]].map((runtime) => saying("listening on port ", runtime)),
     sh(`echo listening on port ${port}; timeout 50 /usr/sbin/nginx -e stderr -p . -c conf`),
   ];
   for (const command of commands) {
@@ -92,7 +92,7 @@ test("HTTPS with a self-signed certificate, whether or not the server says that 
   });
 });
 
-test("Vite, with a plugin that opens a port of its own first and answers 404", async () => {
+test("Vite, with a plugin that opens a port of its own first and answers 404", withProc, async () => {
   const plugin = `{ name: "p", async configureServer() {
     const server = (await import("node:http")).createServer((_, response) => response.writeHead(404).end());
     await new Promise((resolve) => server.listen(0, "127.0.0.1").once("request", () => setTimeout(resolve, 1500)));
@@ -101,18 +101,22 @@ test("Vite, with a plugin that opens a port of its own first and answers 404", a
   assertHas(await healthOf("npm run dev", { startOptions, check: serves(/vite app/) }), { source: "output" });
 });
 
-test("a port that was not printed waits for one that is, a 4xx for a better one, and neither past the timeout", async () => {
-  const first = (status) =>
-    `const first = answering(() => ${status}); await serve(first); await new Promise((resolve) => first.once("request", resolve));`;
-  const printed = serverProgram(`${first(200)} console.log("http://localhost:" + await serve(answering()))`);
-  assertHas(await healthOf(printed), { source: "output" });
-  await healthOf(serverProgram(`${first(404)} await serve(answering())`), {
-    check: async ({ url }) => assert.equal((await fetch(url)).status, 200),
-  });
-  await using lone = await start(serverProgram(`await serve(answering(() => 404)); console.log("ready")`));
-  await lone.waitForOutput("ready");
-  assertHas(await waitUntilHealthy(lone, { timeout: "2s" }), { source: "socket" });
-});
+test(
+  "a port that was not printed waits for one that is, a 4xx for a better one, and neither past the timeout",
+  withProc,
+  async () => {
+    const first = (status) =>
+      `const first = answering(() => ${status}); await serve(first); await new Promise((resolve) => first.once("request", resolve));`;
+    const printed = serverProgram(`${first(200)} console.log("http://localhost:" + await serve(answering()))`);
+    assertHas(await healthOf(printed), { source: "output" });
+    await healthOf(serverProgram(`${first(404)} await serve(answering())`), {
+      check: async ({ url }) => assert.equal((await fetch(url)).status, 200),
+    });
+    await using lone = await start(serverProgram(`await serve(answering(() => 404)); console.log("ready")`));
+    await lone.waitForOutput("ready");
+    assertHas(await waitUntilHealthy(lone, { timeout: "2s" }), { source: "socket" });
+  },
+);
 
 test("a server on one address family that prints localhost gets a URL that works", async () => {
   for (const address of hasIpv6 ? ["127.0.0.1", "::1"] : ["127.0.0.1"]) {
@@ -194,7 +198,7 @@ test("a timeout stops the tree, and says what the last probe found", async () =>
   assert.match(absent, /no port was printed or opened/);
 });
 
-test("an older process on the port does not count, and is not touched", async () => {
+test("an older process on the port does not count, and is not touched", withProc, async () => {
   let connections = 0;
   const older = http.createServer((_, response) => response.end()).on("connection", () => connections++);
   const port = await listen(older);

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { subprocessTool } from "../../tool.ts";
 import { folder, ROOT } from "../support/files.ts";
 import { on, RUNTIME } from "../support/hosts.ts";
 import { assertHas, failure, nap, sh } from "../support/processes.ts";
+import { test } from "../support/test.ts";
 
 const tool = subprocessTool();
 

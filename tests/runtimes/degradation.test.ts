@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { test } from "node:test";
 import { exists, folder, newPath } from "../support/files.ts";
 import { canUnshare, entryOf, exec, hostProgram, inHost, isRoot, launch, RUNTIME, said } from "../support/hosts.ts";
 import { assertHas, nap, sh, until } from "../support/processes.ts";
+import { hasProc, test, TREE, withProc } from "../support/test.ts";
 
 const onDeno = (flags, body, options) => said(hostProgram(body, { runtime: "deno", denoFlags: flags }), options);
 
@@ -39,7 +39,7 @@ test("Deno, --allow-run=git: git runs, limits hold, and what cannot be enforced 
     "timeout process",
     "start-failed process permission-denied --allow-env",
     "start-failed process permission-denied --allow-env",
-    "start-failed process permission-denied --allow-read",
+    "start-failed process permission-denied --allow-env",
     "start-failed process cwd-not-found",
     "start-failed process permission-denied --allow-run",
     41,
@@ -57,12 +57,12 @@ test("Deno, --allow-run alone: descendants are reached through ps, but the whole
   sleeper.assertGone();
 });
 
-test("a host with an empty PATH still cleans up, alive or dead", async () => {
+test("a host with an empty PATH still cleans up, alive or dead", withProc, async () => {
   const [sleeper, orphan] = [nap(), nap()];
   const env = { ...process.env, PATH: "" };
   assert.deepEqual(await inHost(stopsTree(`/bin/${sleeper}`), { env }), [
     "stopped",
-    "tree",
+    TREE,
     "terminate",
     "still works",
   ]);
@@ -82,7 +82,7 @@ test("a user who is not root gets the whole tree", { skip: !isRoot }, async () =
     cwd: "/",
     env: { PATH: "/usr/bin:/bin", HOME: home },
   });
-  assert.deepEqual(answer, ["stopped", "tree", "terminate", "still works"]);
+  assert.deepEqual(answer, ["stopped", TREE, "terminate", "still works"]);
   sleeper.assertGone();
 });
 
@@ -97,7 +97,7 @@ test("without /bin/sh, runs work and the tree is still reached", { skip: !canUns
   const sleeper = nap();
   const hidden = ["unshare", "--mount", "bash", "-c", 'mount --bind /dev/null /bin/sh && exec "$@"', "bash"];
   const answer = await said([...hidden, ...hostProgram(stopsTree(`setsid ${sleeper}`, "/bin/bash"))]);
-  assert.deepEqual(answer, ["stopped", "tree", "terminate", "still works"]);
+  assert.deepEqual(answer, ["stopped", TREE, "terminate", "still works"]);
   sleeper.assertGone();
 });
 
@@ -201,14 +201,21 @@ test("runs leave no descriptor open", async () => {
   assert.ok(after.others <= before.others + 2 && after.slots < 100, JSON.stringify([before, after]));
 });
 
-test("with bash as /bin/sh, there are real pipes and the guardian does its work", { skip: !canUnshare }, async () => {
-  const [sleeper, done] = [nap(), newPath()];
-  const script =
-    `echo up >/dev/stdout; trap 'echo bye && touch ${done}; exit' TERM; (setsid ${sleeper} &); setsid env -i /bin/${sleeper} & wait`;
-  const withBash = ["unshare", "--mount", "bash", "-c", 'mount --bind /bin/bash /bin/sh && exec "$@"', "bash"];
-  const host = launch([...withBash, ...hostProgram(`await rl.run(sh(${JSON.stringify(script)}), { stdout: "tee" })`)]);
-  await Promise.all([sleeper.started(2), host.sees(/up/)]);
-  process.kill(host.pid, "SIGKILL");
-  await sleeper.gone();
-  assert.equal(exists(done), true);
-});
+test(
+  "with bash as /bin/sh, there are real pipes and the guardian does its work",
+  { skip: !canUnshare || !hasProc },
+  async () => {
+    const [sleeper, done] = [nap(), newPath()];
+    const script =
+      `echo up >/dev/stdout; trap 'echo bye && touch ${done}; exit' TERM; (setsid ${sleeper} &); setsid env -i /bin/${sleeper} & wait`;
+    const withBash = ["unshare", "--mount", "bash", "-c", 'mount --bind /bin/bash /bin/sh && exec "$@"', "bash"];
+    const host = launch([
+      ...withBash,
+      ...hostProgram(`await rl.run(sh(${JSON.stringify(script)}), { stdout: "tee" })`),
+    ]);
+    await Promise.all([sleeper.started(2), host.sees(/up/)]);
+    process.kill(host.pid, "SIGKILL");
+    await sleeper.gone();
+    assert.equal(exists(done), true);
+  },
+);

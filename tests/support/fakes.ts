@@ -56,7 +56,7 @@ export function runnerOn(overrides, backend, defaults = {}) {
   const system = {
     ...host.system,
     lacks: () => null,
-    stdinIsTerminal: () => false,
+    isTerminal: () => false,
     kill: () => false,
     startHelper: () => null,
     runAtExit: () => () => {},

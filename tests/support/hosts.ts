@@ -8,12 +8,6 @@ import { until } from "./processes.ts";
 
 export const RUNTIME = process.versions.deno ? "deno" : process.versions.bun ? "bun" : "node";
 
-/** Whether the library has /proc. Without it, it takes the routes that it has for macOS. */
-export const hasProc = process.platform === "linux" && process.env.RUNLEASH_PROC !== "off";
-
-/** The first releases of Deno 2.4 cannot open a file without blocking. */
-export const hasOpenFlags = !/^2\.4\.[0-3]$/.test(process.versions.deno ?? "");
-
 /** Wine's taskkill cannot end a tree, and its cmd.exe expands an escaped variable. */
 export const isWine = process.platform === "win32" && "WINEPREFIX" in process.env;
 

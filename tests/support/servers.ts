@@ -4,6 +4,10 @@ import net from "node:net";
 import path from "node:path";
 import { folder, ROOT } from "./files.ts";
 import { on } from "./hosts.ts";
+import { hasProc } from "./test.ts";
+
+/** Without /proc, a port can only be found in the output. */
+const ANNOUNCE = '.then((port) => console.error("port " + port) ?? port)';
 
 export function listen(server, host = "127.0.0.1", port = 0) {
   return new Promise((resolve, reject) =>
@@ -30,7 +34,9 @@ export function serverProgram(body, runtime = "node") {
   const source =
     `import fs from "node:fs"; import http from "node:http"; import https from "node:https"; import net from "node:net";
     setTimeout(() => process.exit(9), 50_000);
-    const serve = (server, host = "127.0.0.1", port = 0) => new Promise((resolve) => server.listen(port, host, () => resolve(server.address().port)));
+    const serve = (server, host = "127.0.0.1", port = 0) => new Promise((resolve) => server.listen(port, host, () => resolve(server.address().port)))${
+      hasProc ? "" : ANNOUNCE
+    };
     const answering = (status = () => 200) => http.createServer((request, response) => response.writeHead(status(request)).end("ours"));
     ${body}`;
   return on(runtime, path.join(folder({ "server.mjs": source }), "server.mjs"));

@@ -1,5 +1,5 @@
 import type { Clock } from "../../core/backend.ts";
-import { codeOf, messageOf } from "../../core/fault.ts";
+import { messageOf } from "../../core/fault.ts";
 import { type Answer, authority, isRefusal, probe } from "./request.ts";
 import type { Target } from "./targets.ts";
 
@@ -73,9 +73,6 @@ export class Prober {
       answer = await probe(target, host, path, signal);
     } catch (error) {
       if (signal.aborted) return;
-      if (codeOf(error)?.startsWith("HPE_")) {
-        return this.#note(target, 'an answer that is not HTTP (try protocol "tcp")', true);
-      }
       // A host that may not connect will not be allowed to later.
       if (/--allow-net/.test(messageOf(error))) this.failure = { thrown: error };
       if (isRefusal(error)) return this.#note(target, "connection refused", false);

@@ -1,5 +1,6 @@
-import type { AgentOptions } from "node:http";
+import type { Buffer } from "node:buffer";
 import { codeOf } from "../../core/fault.ts";
+import { defer } from "../../core/promises.ts";
 import { isLoopback } from "./printed-ports.ts";
 import type { Protocol, Target } from "./targets.ts";
 
@@ -32,45 +33,43 @@ export function isRefusal(error: unknown): boolean {
   return /^E(CONNREFUSED|ADDRNOTAVAIL|AFNOSUPPORT|NETUNREACH)$/.test(codeOf(error) ?? "");
 }
 
+/** Interim answers, such as 103, and then the status line. A 101 is final. */
+const STATUS = /^(?:HTTP\/1\.\d 1(?!01)\d\d.*\r?\n(?:.+\r?\n)*\r?\n)*HTTP\/\d\.\d (101|[2-5]\d\d)/;
+const LONGEST_HEAD = 64 * 1024;
+
+/** It does without `node:http`, which on Bun 1.3 always follows the proxy variables, and on Deno 2.4 checks every certificate. */
 function connect(
   { address, port, protocol }: Target,
   host: string,
   path: string,
   signal: AbortSignal,
 ): Promise<number> {
-  return new Promise((resolve, reject) => {
-    const net = process.getBuiltinModule("node:net");
-    if (protocol === "tcp") {
-      const socket = net.connect({ host: address, port, signal }).on("error", reject).on("connect", () => {
-        // Connecting to an unused port of one's own machine can, rarely, connect a socket to itself.
-        if (socket.localPort === port && socket.localAddress === socket.remoteAddress) {
-          reject(new Error("nothing listens"));
-        } else resolve(0);
-        socket.destroy();
-      });
-      return;
+  const net = process.getBuiltinModule("node:net");
+  const status = defer<number>();
+  // A development server's certificate is its own, and on loopback there is nobody else to be.
+  const tls = { rejectUnauthorized: !isLoopback(address), ...!net.isIP(host) && { servername: host } };
+  const socket = protocol === "https"
+    ? process.getBuiltinModule("node:tls").connect({ host: address, port, ...tls })
+    : net.connect({ host: address, port });
+  const hangUp = (): void => status.reject(new Error("the connection was closed with no answer"));
+  let answer = "";
+  socket.on("error", status.reject).on("close", hangUp).on(protocol === "https" ? "secureConnect" : "connect", () => {
+    // Connecting to an unused port of one's own machine can, rarely, connect a socket to itself.
+    if (socket.localPort === port && socket.localAddress === socket.remoteAddress) hangUp();
+    else if (protocol === "tcp") status.resolve(0);
+    else {
+      const headers = `Host: ${authority(host, port)}\r\nAccept: */*\r\nUser-Agent: runleash\r\nConnection: close`;
+      socket.write(`GET ${path} HTTP/1.1\r\n${headers}\r\n\r\n`);
     }
-    const http = process.getBuiltinModule(protocol === "https" ? "node:https" : "node:http");
-    const headers = { "Host": authority(host, port), "Accept": "*/*", "User-Agent": "runleash", "Connection": "close" };
-    // A development server's certificate is its own, and on loopback there is nobody else to be.
-    const tls = { rejectUnauthorized: !isLoopback(address), ...!net.isIP(host) && { servername: host } };
-    const request = http.get({
-      host: address,
-      port,
-      path,
-      headers,
-      signal,
-      // Any other agent may follow the proxy variables.
-      agent: new http.Agent({ proxyEnv: {} } as AgentOptions),
-      insecureHTTPParser: true,
-      ...tls,
-    });
-    const onAnswer = ({ statusCode = 0 }): void => {
-      resolve(statusCode);
-      request.destroy();
-    };
-    request.on("response", onAnswer).on("upgrade", onAnswer).on("error", reject);
+  }).on("data", (chunk: Buffer) => {
+    const [, code] = STATUS.exec(answer += chunk.toString("latin1")) ?? [];
+    if (code) status.resolve(Number(code));
+    else if (!"HTTP/".startsWith(answer.slice(0, 5)) || answer.length > LONGEST_HEAD) {
+      status.reject(new Error('an answer that is not HTTP (try protocol "tcp")'));
+    }
   });
+  signal.addEventListener("abort", hangUp, { once: true });
+  return status.promise.finally(() => socket.destroy());
 }
 
 export function authority(host: string, port: number): string {

@@ -45,12 +45,16 @@ declare const Bun: {
   file(fd: number): { stream(): ReadableStream<Uint8Array> };
 };
 
+/** Bun 1.3 ignores `uid` and `gid`, and reads a pipe without bound however slow its reader is. */
+function isOld(): boolean {
+  return !isAtLeast(process.versions.bun ?? "", 1, 4);
+}
+
 export function bunRuntime(): Runtime {
   // Before Bun 1.5, a `net.Socket` on a pipe loses input or never writes it.
   const ends = { readFrom, writeTo: pollingSink };
   const { spawn, openPipe, pipeFolder } = withOwnPipes(spawnNative, spawnNative, new PipeSupply(spawnNative), ends);
-  // Bun 1.3 ignores `uid` and `gid`.
-  const capabilities = isAtLeast(process.versions.bun ?? "", 1, 4) ? CAPABILITIES : ["argv0"] as const;
+  const capabilities = isOld() ? ["argv0"] as const : CAPABILITIES;
   const backend = { local: true, capabilities, openPipe, spawn: withLauncher(spawn, { hasProc: hasOwnProc }) };
   return { backend, spawnNative, startHelper, pipeFolder };
 }
@@ -124,6 +128,7 @@ function startHelper(argv: readonly string[], env: Environment, detached: boolea
 /** Bun reads from a copy of the descriptor. A host that has none left for that polls. */
 function readFrom(fd: number, exited: Promise<unknown>): ByteSource {
   const polling = pollingSource(fd, exited, () => closeQuietly(fd));
+  if (isOld()) return polling;
   let source: ByteSource = polling;
   return {
     async pump(accept: (chunk: Uint8Array) => void | Promise<void>): Promise<void> {

@@ -16,7 +16,7 @@ export interface DenoApi {
   readonly Command: new (file: string, options: object) => { spawn(): DenoChild; outputSync(): unknown };
   readonly env: { toObject(): Record<string, string>; get(name: string): string | undefined };
   readonly stdin: { isTerminal(): boolean };
-  readonly stdout: { write(bytes: Uint8Array): Promise<number> };
+  readonly stdout: { write(bytes: Uint8Array): Promise<number>; isTerminal(): boolean };
   readonly stderr: { write(bytes: Uint8Array): Promise<number> };
   readonly permissions: { querySync(what: object): { readonly state: string; readonly partial?: boolean } };
 }

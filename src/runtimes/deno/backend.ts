@@ -2,7 +2,7 @@ import type { ByteSink, ByteSource, Exit, SpawnedProcess, SpawnRequest, Stdio } 
 import { codeOf, messageOf } from "../../core/fault.ts";
 import { ignore } from "../../core/promises.ts";
 import { pullSource } from "../../core/stdio/sources.ts";
-import { asPipeError, fs, HONOURS_OPEN_FLAGS, systemError } from "../system/builtins.ts";
+import { asPipeError, fs, IS_OLD_DENO, systemError } from "../system/builtins.ts";
 import { soon } from "../system/clock.ts";
 import { deno, type DenoChild } from "./api.ts";
 import { DenoHelper } from "./helper.ts";
@@ -29,7 +29,7 @@ export function denoRuntime(): Runtime {
   const spawn = withLauncher(
     (request) => hasProc() ? spawnWithHeldPipes(request, spawnGuarded, spawnNative) : spawnNamed(request),
     // Deno forks to start a session, which is slow in a large host, and drops root's supplementary groups.
-    { hasProc, avoidsDetached: true, copiesStreams, delegatesArgv0: mayWrap },
+    { hasProc, avoidsDetached: !IS_OLD_DENO, copiesStreams, confusesStreams: IS_OLD_DENO, delegatesArgv0: mayWrap },
   );
   let guardian: DenoHelper | undefined;
   const backend = {
@@ -38,15 +38,15 @@ export function denoRuntime(): Runtime {
     // No child starts before the guardian has heard of its run.
     spawn: (request: SpawnRequest) => guardian?.backlog?.then(() => spawn(request)) ?? spawn(request),
     // A copy of a pipe that only perl could close would hold the next stage up.
-    openPipe: () => hasProc() && HONOURS_OPEN_FLAGS && systemProgram("perl") ? pipes.openPipe() : Promise.resolve(null),
+    openPipe: () => hasProc() && !IS_OLD_DENO && systemProgram("perl") ? pipes.openPipe() : Promise.resolve(null),
   };
   const startHelper: Runtime["startHelper"] = (argv, env, detached) => {
     const request: SpawnRequest = { ...toolRequest(argv, "pipe", env), stdout: "ignore", detached };
-    const session = detached && hasProc() && newSession();
+    const session = detached && hasProc() && !IS_OLD_DENO && newSession();
     const helper = new DenoHelper(spawnGuarded(session ? wrap(request, [session]) : request));
     return detached ? guardian = helper : helper;
   };
-  const stdinIsTerminal = (): boolean => deno().stdin.isTerminal();
+  const isTerminal = (fd: 0 | 1): boolean => deno()[fd ? "stdout" : "stdin"].isTerminal();
   return {
     backend,
     spawnNative,
@@ -54,7 +54,7 @@ export function denoRuntime(): Runtime {
     lacks,
     environment,
     variable,
-    stdinIsTerminal,
+    isTerminal,
     pipeFolder: () => usesNamedPipes() ? named.folder() : null,
     runBlocking: (file, args) => void new (deno().Command)(file, { args }).outputSync(),
     leavesModes: true,
@@ -69,7 +69,7 @@ function mayWrap(): boolean {
 
 /** A copy of a named pipe that only perl could close would let a daemon hold the run up. */
 function usesNamedPipes(): boolean {
-  return mayWrap() && !hasProc() && HONOURS_OPEN_FLAGS && systemProgram("perl") !== undefined;
+  return mayWrap() && !hasProc() && !IS_OLD_DENO && systemProgram("perl") !== undefined;
 }
 
 /** Deno leaves each descriptor that it is given for a stream open in the child a second time, under a high number. */
@@ -128,6 +128,8 @@ const CODES_BY_NAME: Readonly<Record<string, string>> = {
 function startErrorCode(error: unknown): string {
   const message = messageOf(error);
   if (/No such cwd|cwd is not a directory/.test(message)) return "ENOCWD";
+  // Before 2.8, Deno starts nothing once the host's own directory is gone. The program is not to blame.
+  if (message.includes("failed resolving cwd")) return "";
   const [, errno] = /\(os error (\d+)\)/.exec(message) ?? [];
   const codes = process.platform === "win32" ? [] : Object.entries(process.getBuiltinModule("node:os").constants.errno);
   return codeOf(error) ?? codes.find(([, number]) => number === Number(errno))?.[0] ??

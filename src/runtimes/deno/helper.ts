@@ -2,7 +2,7 @@ import { Buffer } from "node:buffer";
 import type { ByteSink, Exit, SpawnedProcess } from "../../core/backend.ts";
 import type { Helper } from "../../containment/os.ts";
 import { ignore } from "../../core/promises.ts";
-import { closeQuietly, fs, orNull } from "../system/builtins.ts";
+import { closeQuietly, fs, IS_OLD_DENO, orNull } from "../system/builtins.ts";
 import { hasProc } from "./permissions.ts";
 import { PIPE_BUF, writeFile } from "../system/files.ts";
 
@@ -17,7 +17,7 @@ export class DenoHelper implements Helper {
 
   constructor(helper: SpawnedProcess) {
     helper.unref?.();
-    const flags = fs.constants.O_WRONLY | fs.constants.O_NONBLOCK;
+    const flags = IS_OLD_DENO ? "a" : fs.constants.O_WRONLY | fs.constants.O_NONBLOCK;
     this.#stdin = helper.stdin as ByteSink;
     this.#fd = hasProc() ? orNull(() => fs.openSync(`/proc/${helper.pid}/fd/0`, flags)) : null;
     this.pid = helper.pid;

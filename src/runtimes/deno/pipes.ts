@@ -1,6 +1,6 @@
 import type { ByteSink, SpawnedProcess, SpawnRequest } from "../../core/backend.ts";
 import { LONGEST_WRITE } from "../../core/stdio/stdin.ts";
-import { closeQuietly, fs, HONOURS_OPEN_FLAGS, O_PATH, orNull } from "../system/builtins.ts";
+import { closeQuietly, fs, IS_OLD_DENO, O_PATH, orNull } from "../system/builtins.ts";
 import { toolRequest } from "../runtime.ts";
 
 type Spawn = (request: SpawnRequest) => SpawnedProcess;
@@ -12,7 +12,7 @@ const PAGE = 4096;
 export function needsHeldPipes({ stdin, stderr, inputBytes }: SpawnRequest): { merges: boolean; mayBlock: boolean } {
   return {
     merges: stderr === "stdout",
-    mayBlock: HONOURS_OPEN_FLAGS && stdin === "pipe" && (inputBytes ?? Infinity) > PAGE,
+    mayBlock: !IS_OLD_DENO && stdin === "pipe" && (inputBytes ?? Infinity) > PAGE,
   };
 }
 
@@ -28,9 +28,10 @@ export function spawnWithHeldPipes(request: SpawnRequest, spawn: Spawn, spawnNat
     : null;
   if (!holder) return spawn(request);
 
-  const take = (fd: number, flags: number): number | null =>
+  const take = (fd: number, flags: number | "a"): number | null =>
     orNull(() => fs.openSync(`/proc/${holder.pid}/fd/${fd}`, flags));
-  const output = merges ? take(1, fs.constants.O_WRONLY) : null;
+  // An old Deno takes O_WRONLY for reading too, and the child would then never get SIGPIPE.
+  const output = merges ? take(1, IS_OLD_DENO ? "a" : fs.constants.O_WRONLY) : null;
   const slot = mayBlock ? take(0, O_PATH) : null;
   const input = slot === null ? null : take(0, fs.constants.O_RDONLY);
   holder.kill("SIGKILL");

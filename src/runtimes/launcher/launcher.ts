@@ -17,6 +17,8 @@ export interface Shortcomings {
   readonly avoidsDetached?: boolean;
   /** Whether the child would get a second copy of a standard stream. */
   copiesStreams?(request: SpawnRequest): boolean;
+  /** Given the host's stdout for a child's stderr, it passes on the host's stderr. */
+  readonly confusesStreams?: boolean;
   /** Whether `argv0` is for a wrapper to set, since the runtime cannot. */
   delegatesArgv0?(): boolean;
 }
@@ -45,12 +47,14 @@ export function withLauncher(spawnBare: Spawn, runtime: Shortcomings): Spawn {
   }
 
   function launch(request: SpawnRequest, skipped: ReadonlySet<string> = refusing): ReturnType<Spawn> {
-    const { argv0, env } = request;
+    const { argv0, env, stderr } = request;
     const hasProc = runtime.hasProc();
     const session = hasProc && request.detached && runtime.avoidsDetached ? newSession() : null;
     const mark = hasProc && request.mark ? markInLimit(request.mark, env, skipped) : null;
+    const closesCopies = runtime.copiesStreams?.(request) ?? false;
     const steps: FinalSteps = {
-      closesCopies: runtime.copiesStreams?.(request) ?? false,
+      closesCopies,
+      mergesStderr: closesCopies && Boolean(runtime.confusesStreams) && typeof stderr === "object" && stderr.fd === 1,
       resetsSignals: hasProc && checkInheritedSignals(),
       rawVariables: hasProc ? rawVariables().filter(({ name, value }) => env[name] === value) : [],
     };

@@ -62,6 +62,7 @@ export function markInLimit(mark: string, env: Environment, refusing: ReadonlySe
 export interface FinalSteps {
   /** Close the copies of the standard streams, which are above descriptor 9. */
   readonly closesCopies: boolean;
+  readonly mergesStderr: boolean;
   readonly resetsSignals: boolean;
   /** Variables to give their bytes back. */
   readonly rawVariables: readonly RawVariable[];
@@ -71,6 +72,7 @@ export interface FinalSteps {
 const CLOSE_COPIES = `sub file { join ":", (stat "/dev/fd/$_")[0, 1] } my %own = map { (file(), 1) } 0..2;
 opendir my $fds, "/dev/fd";
 for (grep { $_ > 2 && $own{file()} } readdir $fds) { open my $copy, "<&=", $_; close $copy }`;
+const MERGE_STDERR = 'open STDERR, ">&STDOUT";';
 const RESET_SIGNALS = 'require POSIX; $SIG{TERM} = "DEFAULT"; POSIX::sigprocmask(2, POSIX::SigSet->new);';
 const RESTORE_VARIABLES = `for (split /,/, delete $ENV{RUNLEASH_RAW}) {
 my ($decoded, $entry) = map { pack "H*", $_ } split /:/; my ($name, $value) = split /=/, $entry, 2;
@@ -79,9 +81,16 @@ const EXEC = `delete $ENV{PERL_SKIP_LOCALE_INIT}; my ($name, $file) = splice @AR
 exec { $file } length $name ? $name : $file, @ARGV; exit($! == 2 ? 127 : 126)`;
 
 /** It has to be the last wrapper, since each exec sets `argv0` anew. */
-export function finalSteps({ closesCopies, resetsSignals, rawVariables, argv0 }: FinalSteps): Wrapper | null {
+export function finalSteps(
+  { closesCopies, mergesStderr, resetsSignals, rawVariables, argv0 }: FinalSteps,
+): Wrapper | null {
   const raw = rawVariables.map(({ name, bytes }) => `${Buffer.from(name).toString("hex")}:${bytes.toString("hex")}`);
-  const steps = [closesCopies && CLOSE_COPIES, resetsSignals && RESET_SIGNALS, raw[0] && RESTORE_VARIABLES];
+  const steps = [
+    closesCopies && CLOSE_COPIES,
+    mergesStderr && MERGE_STDERR,
+    resetsSignals && RESET_SIGNALS,
+    raw[0] && RESTORE_VARIABLES,
+  ];
   if (!steps.some(Boolean) && argv0 === undefined) return null;
   // These flags, and the variable, keep perl from acting on the child's PERL5OPT, PERL_UNICODE and locale.
   const perl = wrapper("perl", "-tX", "-C0", "-e", [...steps.filter(Boolean), EXEC].join(""), "--", argv0 ?? "");

@@ -1,7 +1,11 @@
 import { flagsOf } from "../../containment/pipes.ts";
 import { closeQuietly, fs, openOwn, orNull } from "../system/builtins.ts";
 import { PIPE_BUF, readText } from "../system/files.ts";
+import { isAtLeast } from "../system/versions.ts";
 import { writeAll } from "./polling.ts";
+
+/** Before 1.5, Bun makes its stream non-blocking for every process that shares it, and has no handle to undo that. */
+const LACKS_HANDLES = Boolean(process.versions.bun && !isAtLeast(process.versions.bun, 1, 5));
 
 interface StreamHandle {
   setBlocking?(blocks: boolean): void;
@@ -32,7 +36,7 @@ export function writeToHost(
     return writeAll(bytes, writePiece, signal).finally(() => closeQuietly(fd));
   }
 
-  if (!countsPartialWrites) return null;
+  if (!countsPartialWrites || LACKS_HANDLES) return null;
   const isBlocking = (): boolean => !hasProc || !(flagsOf(own, { readText }) & fs.constants.O_NONBLOCK);
   const wasBlocking = isBlocking();
   const handle = handleOf(own, stats.isSocket());

@@ -66,6 +66,8 @@ export function pollingSource(fd: number, exited: Promise<unknown>, close: () =>
     wake?.();
   };
   async function pump(accept: (chunk: Uint8Array) => void | Promise<void>): Promise<void> {
+    // The run has yet to tell its monitors of the start.
+    await undefined;
     // Until there has been output, there is no reason to expect more at once.
     for (let retries = PROMPT_RETRIES, chunks = 1; isOpen;) {
       const count = attempt(() => fs.readSync(fd, readBuffer()));

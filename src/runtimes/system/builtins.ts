@@ -21,12 +21,15 @@ export const O_CLOEXEC: number = !process.versions.bun || process.platform === "
   ? 0x1000000
   : 0o2000000;
 
-/** Before 2.4.4, Deno ignores O_NONBLOCK and O_PATH. */
-export const HONOURS_OPEN_FLAGS: boolean = !process.versions.deno || isAtLeast(process.versions.deno, 2, 4, 4);
+/**
+ * Before 2.8, Deno's `node:fs` gives numbers that are not the system's descriptors, may ignore O_NONBLOCK and O_PATH,
+ * and kills each child that is not detached when the host exits.
+ */
+export const IS_OLD_DENO: boolean = Boolean(process.versions.deno && !isAtLeast(process.versions.deno, 2, 8));
 
 /** Opens a descriptor that no child inherits. It throws rather than ignore a flag. */
 export function openOwn(path: string, flags: number): number {
-  if (!HONOURS_OPEN_FLAGS && flags & (O_PATH | fs.constants.O_NONBLOCK)) throw systemError("ENOTSUP", "open flags");
+  if (IS_OLD_DENO && flags & (O_PATH | fs.constants.O_NONBLOCK)) throw systemError("ENOTSUP", "Deno is older than 2.8");
   return fs.openSync(path, flags | O_CLOEXEC);
 }
 

@@ -56,5 +56,8 @@ export function soon(callback: () => void): void {
 }
 
 export function later(callback: () => void, ms: number): void {
-  startTimer(callback, ms).unref();
+  const timer: NodeJS.Timeout | number = startTimer(callback, ms);
+  // Before 2.8, Deno's timers are numbers.
+  if (typeof timer === "number") Reflect.get(globalThis, "Deno").unrefTimer(timer);
+  else timer.unref();
 }

@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import { codeOf } from "../../core/fault.ts";
 import type { FileFacts } from "../../core/system.ts";
-import { closeQuietly, fs, HONOURS_OPEN_FLAGS, O_CLOEXEC, openOwn, orNull } from "./builtins.ts";
+import { closeQuietly, fs, IS_OLD_DENO, O_CLOEXEC, openOwn, orNull } from "./builtins.ts";
 import { clock } from "./clock.ts";
 
 const RETRY_MS = 1;
@@ -62,7 +62,7 @@ export async function openFile(path: string, mode: "read" | "write" | "append"):
   try {
     const stats = fs.fstatSync(fd);
     // A write that blocked on a FIFO could not be given up.
-    if (mode !== "read" && stats.isFIFO() && HONOURS_OPEN_FLAGS) return openOwn(path, O_WRONLY | O_NONBLOCK);
+    if (mode !== "read" && stats.isFIFO() && !IS_OLD_DENO) return openOwn(path, O_WRONLY | O_NONBLOCK);
     if (mode === "write" && stats.isFile()) fs.truncateSync(path);
     isKept = true;
     return fd;

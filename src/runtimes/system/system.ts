@@ -39,8 +39,7 @@ export function createHost(
     later,
     lacks,
     hasProc: () => !lacks("proc") && hasOwnProc(),
-    // `process.cwd` answers from a cache, which a renamed folder makes wrong. Windows lets nobody rename that folder.
-    cwd: () => (process.platform !== "win32" && system.realPath(".")) || process.cwd(),
+    cwd: () => currentFolder(system),
     environment(): Record<string, string> | null {
       const env = runtime.environment ? runtime.environment() : { ...process.env } as Record<string, string>;
       for (const { name, value } of env && system.hasProc() ? rawVariables() : []) {
@@ -49,7 +48,7 @@ export function createHost(
       return env;
     },
     variable: runtime.variable ?? ((name) => Object.hasOwn(process.env, name) ? process.env[name] : undefined),
-    stdinIsTerminal: runtime.stdinIsTerminal ?? (() => process.getBuiltinModule("node:tty").isatty(0)),
+    isTerminal: runtime.isTerminal ?? ((fd) => process.getBuiltinModule("node:tty").isatty(fd)),
     inspect: (path) => look(path, () => inspect(path, mayAsk)),
     realPath: (path) => look(path, () => fs.realpathSync.native(path)),
     readLink: (path) => look(path, () => fs.readlinkSync(path)),
@@ -77,6 +76,14 @@ export function createHost(
   const trees = createProcessTrees(system);
   const hostClock: HostClock = { ...clock, wasSuspendedSince: trees.wasSuspendedSince };
   return { system, trees, backend: runtime.backend, clock: hostClock };
+}
+
+/** `process.cwd` answers from a cache, which a renamed folder makes wrong. Windows lets nobody rename that folder. */
+function currentFolder(system: OperatingSystem): string {
+  if (system.platform === "win32") return process.cwd();
+  // On Bun 1.3, the real path of "." comes from that cache too.
+  const folder = system.hasProc() ? system.readLink("/proc/self/cwd") : system.realPath(".");
+  return folder && !folder.endsWith(" (deleted)") ? folder : process.cwd();
 }
 
 async function runTool(

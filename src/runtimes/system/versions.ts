@@ -1,7 +1,7 @@
 /** Whether a version such as `20.16.0` is that release or a later one. */
-export function isAtLeast(version: string, major: number, minor: number, patch: number = 0): boolean {
-  const [itsMajor = 0, itsMinor = 0, itsPatch = 0] = version.split(".").map((part) => parseInt(part));
-  return (itsMajor - major || itsMinor - minor || itsPatch - patch) >= 0;
+export function isAtLeast(version: string, major: number, minor: number): boolean {
+  const [itsMajor = 0, itsMinor = 0] = version.split(".").map(Number);
+  return itsMajor > major || (itsMajor === major && itsMinor >= minor);
 }
 
 /** Why the running runtime cannot keep the promise, or `null` when it can. */

@@ -1,5 +1,4 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { CommandTimeoutError, createRunner, linesSync, run, runSync, textSync } from "../../../mod.ts";
 import { host } from "../../../src/runtimes/host.ts";
 import { openPort } from "../../../src/runtimes/worker/port.ts";
@@ -8,6 +7,7 @@ import { fakeBackend, runnerOn } from "../../support/fakes.ts";
 import { folder, newPath, read } from "../../support/files.ts";
 import { exec, hostProgram, inHost } from "../../support/hosts.ts";
 import { assertHas, failure, nap, sh } from "../../support/processes.ts";
+import { test, TREE } from "../../support/test.ts";
 
 test("runSync gives the results that run gives", async () => {
   const cases = [
@@ -30,7 +30,7 @@ test("a blocking call escalates, and cleans up the tree", async () => {
   const sleeper = nap();
   const script = `trap '' TERM; (setsid ${sleeper} &); echo ready; yes`;
   const limited = runSync(sh(script), { outputLimit: 100, killDelay: 50, check: false });
-  assertHas(limited, { status: "output-limit", termination: "kill", containment: "tree" });
+  assertHas(limited, { status: "output-limit", termination: "kill", containment: TREE });
   sleeper.assertGone();
   assert.ok(await failure(() => runSync(sleeper.argv, { timeout: 20 })) instanceof CommandTimeoutError);
   assert.equal(runSync(sh(`${sleeper} &`), { drainTimeout: 20 }).leftovers, "stopped");

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { CommandAbortedError, createRunner } from "../../../mod.ts";
 import { exists, newPath } from "../../support/files.ts";
 import { hostProgram, inHost, launch } from "../../support/hosts.ts";
 import { assertHas, collect, failure, nap, sh, until } from "../../support/processes.ts";
+import { hasProc, test, TREE, withProc } from "../../support/test.ts";
 
 const adopting = { leftovers: "adopt", drainTimeout: "1h" };
 
@@ -22,7 +22,7 @@ test("adopted leftovers live until their runner is closed, whichever call left t
         await (await runner.start(script(ours))).wait(),
       ]
     ) {
-      assertHas(result, { ok: true, stdout: "hi\n", leftovers: "kept", termination: "none", containment: "tree" });
+      assertHas(result, { ok: true, stdout: "hi\n", leftovers: "kept", termination: "none", containment: TREE });
       assert.deepEqual(result.leftoverProcesses.map(({ stopped }) => stopped), [false, false]);
     }
     assert.deepEqual([await collect(runner.lines(script(ours))), [...runner.linesSync(script(ours))]], [["hi"], [
@@ -48,7 +48,9 @@ test("they can go on writing, and what they start later is stopped too", async (
 test("they do not keep the host alive, and end with it", async () => {
   const sleeper = nap();
   const answer = await inHost(`
-    const adopt = (call) => call(sh("${sleeper} & setsid -f env -i /bin/${sleeper}"), { leftovers: "adopt" });
+    const adopt = (call) => call(sh("${sleeper} & ${
+    hasProc ? "setsid -f env -i" : ":"
+  } /bin/${sleeper}"), { leftovers: "adopt" });
     say([(await adopt(rl.run)).leftovers, adopt(rl.runSync).leftovers]);`);
   assert.deepEqual(answer, ["kept", "kept"]);
   await sleeper.gone();
@@ -107,11 +109,11 @@ test("a host that closes its runner waits for a slow leftover of a blocking call
   assertHas(await host.done, { code: 0, stdout: "true\n" });
 });
 
-test("closing reaches a daemon that has dropped its environment", async () => {
+test("closing reaches a daemon that has dropped its environment", withProc, async () => {
   const [sleeper, runner] = [nap(), createRunner({ check: false })];
   const running = runner.run(sh(`setsid -f env -i /bin/${sleeper}; ${sleeper}`));
   await sleeper.started(2);
   await runner.close();
   sleeper.assertGone();
-  assertHas(await running, { status: "stopped", containment: "tree" });
+  assertHas(await running, { status: "stopped", containment: TREE });
 });

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { CommandBlockedError, CommandNotFoundError, createRunner, startDetached } from "../../../mod.ts";
 import { exists, folder, read } from "../../support/files.ts";
 import { hostProgram, launch } from "../../support/hosts.ts";
 import { childrenOf, failure, isAlive, nap, sh, statOf, until } from "../../support/processes.ts";
+import { test } from "../../support/test.ts";
 
 test("a detached program outlives its runner, the host and the guardian, and goes on writing", async () => {
   for (const ending of ["", "throw new Error('crash')"]) {

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { Readable } from "node:stream";
-import { test } from "node:test";
 import { createRunner, run, SupervisionFailedError, text } from "../../../mod.ts";
 import { fakeBackend } from "../../support/fakes.ts";
 import { exists, folder, newPath } from "../../support/files.ts";
 import { inHost } from "../../support/hosts.ts";
 import { assertHas, failure, nap, never, sh } from "../../support/processes.ts";
+import { isOldDeno, test } from "../../support/test.ts";
 
 const bytes = (words) => new TextEncoder().encode(words);
 
@@ -83,7 +83,7 @@ test("a timeout frees a write that the child never reads", async () => {
   assertHas(await run(nap().argv, { input: new Uint8Array(4e6), timeout: 50, check: false }), { status: "timeout" });
 });
 
-test("a daemon that holds stdin unread does not keep the host alive", async () => {
+test("a daemon that holds stdin unread does not keep the host alive", { skip: isOldDeno }, async () => {
   const daemon = nap();
   const script = `exec 3<&0; setsid ${daemon} <&3 >/dev/null 2>&1 &`;
   assert.equal(

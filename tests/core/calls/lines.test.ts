@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { CommandFailedError, CommandTimeoutError, lines, linesSync, OutputLimitError } from "../../../mod.ts";
 import { exists, newPath } from "../../support/files.ts";
 import { inHost } from "../../support/hosts.ts";
 import { assertHas, collect, failure, nap, sh } from "../../support/processes.ts";
+import { test } from "../../support/test.ts";
 
 for (const [name, linesOf] of Object.entries({ lines, linesSync })) {
   test(`${name} gives each line without its ending, and then the result`, async () => {

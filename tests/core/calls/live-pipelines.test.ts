@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { lines, linesSync, run, start, startDetached, text, waitUntilHealthy } from "../../../mod.ts";
 import { assertHas, collect, failure, isAlive, nap, sh } from "../../support/processes.ts";
 import { serverProgram } from "../../support/servers.ts";
+import { test } from "../../support/test.ts";
 
 test("lines gives a pipeline's lines as they come, and leaving the loop stops every stage", async () => {
   const sleeper = nap();

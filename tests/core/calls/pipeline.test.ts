@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { CommandFailedError, createRunner } from "../../../mod.ts";
 import { host } from "../../../src/runtimes/host.ts";
 import { manualClock } from "../../support/clocks.ts";
 import { exists, folder, newPath, read } from "../../support/files.ts";
 import { assertHas, failure, isAlive, nap, sh, until } from "../../support/processes.ts";
+import { hasProc, isOldDeno, test } from "../../support/test.ts";
 
 const ROUTES = { "real pipes": undefined, "a relay": { local: true, spawn: host.backend.spawn } };
 
@@ -66,11 +66,15 @@ for (const [route, backend] of Object.entries(ROUTES)) {
 
 const { pipeline } = createRunner();
 
-test("with real pipes, two stages share one pipe and no byte passes through the host", async () => {
-  const { stdout, stages } = await pipeline(["readlink /proc/self/fd/1", sh("cat; readlink /proc/self/fd/0")]);
-  const [written, read] = stdout.split("\n");
-  assert.deepEqual([written.slice(0, 5), read, stages[0].output.stdout.bytes], ["pipe:", written, 0]);
-});
+test(
+  "with real pipes, two stages share one pipe and no byte passes through the host",
+  { skip: !hasProc || isOldDeno },
+  async () => {
+    const { stdout, stages } = await pipeline(["readlink /proc/self/fd/1", sh("cat; readlink /proc/self/fd/0")]);
+    const [written, read] = stdout.split("\n");
+    assert.deepEqual([written.slice(0, 5), read, stages[0].output.stdout.bytes], ["pipe:", written, 0]);
+  },
+);
 
 test("a stage that cannot be found starts none, and one that cannot start stops the others", async () => {
   const [file, sleeper] = [newPath(), nap()];

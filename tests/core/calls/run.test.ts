@@ -2,7 +2,6 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { createHash, randomBytes } from "node:crypto";
 import { getEventListeners } from "node:events";
-import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { cmd, CommandAbortedError, createRunner, run, text } from "../../../mod.ts";
 import { manualClock } from "../../support/clocks.ts";
@@ -10,6 +9,7 @@ import { fakeBackend, timedOutWhen } from "../../support/fakes.ts";
 import { exists, folder, newPath, TYPESCRIPT } from "../../support/files.ts";
 import { inHost, RUNTIME } from "../../support/hosts.ts";
 import { assertHas, failure, nap, sh, until } from "../../support/processes.ts";
+import { test, TREE } from "../../support/test.ts";
 
 test("the result is frozen plain data, in a stable order", async () => {
   const result = await run(sh("echo out; echo err >&2"), { cwd: "/" });
@@ -25,7 +25,7 @@ test("the result is frozen plain data, in a stable order", async () => {
     stderr: "err\n",
     output: { stdout: stream, stderr: stream, drainTimedOut: false },
     leftovers: "none",
-    containment: "tree",
+    containment: TREE,
     command: sh("echo out; echo err >&2"),
     cwd: "/",
     pid: result.pid,

@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
+import { gzipSync } from "node:zlib";
 import { setTimeout as sleep } from "node:timers/promises";
 import { CommandFailedError, CommandNotFoundError, CommandTimeoutError, start } from "../../../mod.ts";
 import { exists, newPath } from "../../support/files.ts";
 import { assertHas, collect, failure, isAlive, nap, sh, until } from "../../support/processes.ts";
+import { test } from "../../support/test.ts";
 
 const textOf = (stream) => new Response(stream).text();
 
@@ -42,7 +43,7 @@ test("the streams are real web streams of bytes", async () => {
   );
   const data = "line\n".repeat(3e6);
   const [, output] = await Promise.all([
-    new Blob([data]).stream().pipeThrough(new CompressionStream("gzip")).pipeTo(child.stdin),
+    new Blob([gzipSync(data)]).stream().pipeTo(child.stdin),
     textOf(child.stdout),
   ]);
   assert.ok(output === data);

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { OutputLimitError, run, text } from "../../../mod.ts";
 import { folder, newPath, read } from "../../support/files.ts";
 import { exec, hostProgram, inHost, launch } from "../../support/hosts.ts";
 import { assertHas, failure, nap, never, sh } from "../../support/processes.ts";
+import { test, withProc } from "../../support/test.ts";
 
 const SEQ_BYTES = 588_895;
 const block = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
@@ -58,7 +58,7 @@ test("text is decoded as TextDecoder does", async () => {
   assert.deepEqual((await run(["printf", "\\0\\377"], { encoding: "bytes" })).stdout, Uint8Array.of(0, 255));
 });
 
-test("children can open /dev/stdout, /dev/stderr and /dev/stdin", async () => {
+test("children can open /dev/stdout, /dev/stderr and /dev/stdin", withProc, async () => {
   const result = await run(sh("echo hi >/dev/stderr; cat /dev/stdin >/dev/stdout"), { input: "in" });
   assertHas(result, { stdout: "in", stderr: "hi\n" });
 });

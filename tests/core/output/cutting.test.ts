@@ -1,14 +1,17 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
-import { test } from "node:test";
 import { LineSplitter } from "../../../mod.ts";
 import { decode } from "../../../src/core/output/characters.ts";
 import { LineDecoder } from "../../../src/core/output/lines/line-decoder.ts";
 import { Masker } from "../../../src/core/output/secrets/masker.ts";
 import { OutputStore } from "../../../src/core/output/store.ts";
 import { encode, ENCODED, forAll } from "../../support/random.ts";
+import { isOldBun, test } from "../../support/test.ts";
 
-function sample(random, most, encodings = Object.keys(ENCODED)) {
+// The TextDecoder of Bun 1.3 breaks a double-byte character, or a byte order mark, that is split between chunks.
+const ENCODINGS = Object.keys(ENCODED).filter((name) => !isOldBun || !/gb|jis/.test(name));
+
+function sample(random, most, encodings = ENCODINGS) {
   const encoding = random.pick(encodings);
   const text = random.text(most, Object.keys(ENCODED[encoding]));
   return { encoding, text, bytes: encode(text, encoding) };
@@ -39,7 +42,7 @@ test("property: lines are the same for any chunking, in any encoding, up to the 
     assert.deepEqual([lines, decoder.overflowed], tooLong < 0 ? [expected, false] : [expected.slice(0, tooLong), true]);
   }));
 
-test("property: broken bytes give the same lines for any chunking", () =>
+test("property: broken bytes give the same lines for any chunking", { skip: isOldBun }, () =>
   forAll(2000, (random) => {
     const bytes = Uint8Array.from(
       random.list(20, () => random.pick([10, 97, 0x80, 0xbf, 0xc3, 0xe2, 0xed, 0xef, 0xbb, 0xf0, 0xff])),

@@ -2,13 +2,13 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import fs from "node:fs";
 import { Writable } from "node:stream";
-import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { binaryMonitor, CommandFailedError, createRunner, MonitorFailedError, run, textMonitor } from "../../../mod.ts";
 import { manualClock } from "../../support/clocks.ts";
 import { fakeBackend } from "../../support/fakes.ts";
 import { exists, newPath, read } from "../../support/files.ts";
 import { assertHas, collect, failure, nap, never, sh, until } from "../../support/processes.ts";
+import { test } from "../../support/test.ts";
 
 function recorder() {
   const events = [];

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { plainText, text } from "../../../mod.ts";
 import { TextRenderer } from "../../../src/core/output/plain-text.ts";
 import { folder } from "../../support/files.ts";
 import { forAll } from "../../support/random.ts";
+import { test } from "../../support/test.ts";
 
 test("plainText removes escapes and collapses redraws", () => {
   const cases = {

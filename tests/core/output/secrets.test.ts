@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
-import { test } from "node:test";
 import { inspect } from "node:util";
 import { commandTracer, pipeline, plainText, run, shellQuote, start, text } from "../../../mod.ts";
 import { Masker, maskText } from "../../../src/core/output/secrets/masker.ts";
@@ -8,6 +7,7 @@ import { folder, newPath, read } from "../../support/files.ts";
 import { exec, hostProgram } from "../../support/hosts.ts";
 import { collect, failure, sh } from "../../support/processes.ts";
 import { forAll } from "../../support/random.ts";
+import { test } from "../../support/test.ts";
 
 const secrets = ["FAKE123", "", undefined];
 const SPLIT = "printf FAKE; sleep 0.1; echo 123";

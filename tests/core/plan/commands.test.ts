@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { cmd, run, shellQuote, shellSplit, text } from "../../../mod.ts";
 import { fillTemplate, splitCommand } from "../../../src/core/plan/command.ts";
 import { forAll, HOSTILE } from "../../support/random.ts";
+import { test } from "../../support/test.ts";
 
 test("a string is split by POSIX quoting", () => {
   const cases = {

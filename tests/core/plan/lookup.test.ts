@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
-import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { createRunner, run, text, which } from "../../../mod.ts";
 import { folder, ROOT } from "../../support/files.ts";
 import { inHost } from "../../support/hosts.ts";
 import { assertHas, sh } from "../../support/processes.ts";
+import { isOldDeno, test } from "../../support/test.ts";
 
 const tool = (word) => `#!/bin/sh\necho ${word}\n`;
 
@@ -91,14 +91,18 @@ test("shell runs a string in sh, or in the shell that is named", async () => {
   assert.equal(await text("echo {a,b}", { shell: "bash" }), "a b");
 });
 
-test("a host whose own folder is gone gets cwd-not-found, and can still run elsewhere", async () => {
-  const gone = folder();
-  const answers = await inHost(`
+test(
+  "a host whose own folder is gone gets cwd-not-found, and can still run elsewhere",
+  { skip: isOldDeno },
+  async () => {
+    const gone = folder();
+    const answers = await inHost(`
     process.chdir(${JSON.stringify(gone)});
     fs.rmdirSync(${JSON.stringify(gone)});
     say([(await rl.run("true", { check: false })).fault.code, await rl.text("pwd", { cwd: "/", policy: { allow: ["pwd"] } })]);`);
-  assert.deepEqual(answers, ["cwd-not-found", "/"]);
-});
+    assert.deepEqual(answers, ["cwd-not-found", "/"]);
+  },
+);
 
 test("a large host, which may spawn another way, gets the same sessions and start failures", async () => {
   const cwd = folder();

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { createRunner, lines, run, runSync, start } from "../../../mod.ts";
 import { parseDuration, parseSize } from "../../../src/core/plan/units.ts";
 import { fakeBackend } from "../../support/fakes.ts";
 import { folder } from "../../support/files.ts";
 import { failure } from "../../support/processes.ts";
 import { forAll } from "../../support/random.ts";
+import { test } from "../../support/test.ts";
 
 test("durations and sizes are read as people type them", () => {
   const durations = {

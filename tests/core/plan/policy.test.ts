@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
-import { test } from "node:test";
 import { CommandBlockedError, createRunner, run, text, which } from "../../../mod.ts";
 import { exists, folder, newPath } from "../../support/files.ts";
 import { assertHas, collect, failure } from "../../support/processes.ts";
+import { test } from "../../support/test.ts";
 
 const tool = "#!/bin/sh\necho ran\n";
 

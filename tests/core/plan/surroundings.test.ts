@@ -1,12 +1,12 @@
 // The directory, variables and identity that a child starts with.
 import assert from "node:assert/strict";
 import fs from "node:fs";
-import { test } from "node:test";
 import { commandTracer, createRunner, pipeline, run, runSync, start, startDetached, text } from "../../../mod.ts";
 import { fakeBackend } from "../../support/fakes.ts";
 import { folder, newPath, read } from "../../support/files.ts";
 import { hostProgram, inHost, isRoot, said } from "../../support/hosts.ts";
 import { assertHas, nap, sh, until } from "../../support/processes.ts";
+import { isOldBun, test, TREE, withProc } from "../../support/test.ts";
 
 const WITH_AND_WITHOUT_MARK = [{}, { timeout: "20s" }];
 
@@ -39,24 +39,28 @@ test("runs follow the host's directory when it is renamed, and another takes its
   assert.deepEqual(seen, [`${cwd}-moved`, `${cwd}-moved/sub`, `${cwd}-moved`, []]);
 });
 
-test("a variable that is not UTF-8 reaches the child byte for byte, unless it is replaced or not inherited", async () => {
-  const host = hostProgram(`
+test(
+  "a variable that is not UTF-8 reaches the child byte for byte, unless it is replaced or not inherited",
+  withProc,
+  async () => {
+    const host = hostProgram(`
     const odd = ({ stdout }) => stdout.split("\\n").filter((line) => /^ODD|RAW/.test(line)).sort();
     const options = [{}, { timeout: "20s" }, { inheritEnv: ["PATH", "ODD"] }, { env: { ODD: "new" } }, { inheritEnv: ["PATH"] }];
     const seen = [odd(rl.runSync("env", { encoding: "latin1" }))];
     for (const each of options) seen.push(odd(await rl.run("env", { ...each, encoding: "latin1" })));
     say(seen);`);
-  const [value, name] = ["ODD=caf\xe9", "ODD\xe9=1"];
-  assert.deepEqual(
-    await said(sh(`exec env "$(printf 'ODD=caf\\351')" "$(printf 'ODD\\351=1')" "$@"`, ...host)),
-    [[value, name], [value, name], [value, name], [value], ["ODD=new", name], []],
-  );
-});
+    const [value, name] = ["ODD=caf\xe9", "ODD\xe9=1"];
+    assert.deepEqual(
+      await said(sh(`exec env "$(printf 'ODD=caf\\351')" "$(printf 'ODD\\351=1')" "$@"`, ...host)),
+      [[value, name], [value, name], [value, name], [value], ["ODD=new", name], []],
+    );
+  },
+);
 
 test("argv0 is the name that the program sees, on every call", async () => {
   const [command, argv0] = ["head -z -n 1 /proc/self/cmdline", "-my name"];
   for (const options of WITH_AND_WITHOUT_MARK) {
-    assertHas(await run(command, { ...options, argv0 }), { stdout: `${argv0}\0`, containment: "tree" });
+    assertHas(await run(command, { ...options, argv0 }), { stdout: `${argv0}\0`, containment: TREE });
     assert.equal((await run("no-such-program", { ...options, argv0, check: false })).fault.code, "not-found");
   }
   assert.equal(runSync(command, { argv0 }).stdout, `${argv0}\0`);
@@ -73,35 +77,33 @@ test("argv0 cannot get past a policy, since a program may act by its name", asyn
 
 const NOBODY = { uid: 65534, gid: 65534, cwd: "/" };
 
-test(
-  "uid and gid hold on every call, leave none of root's groups, and the tree is still stopped",
-  { skip: !isRoot },
-  async () => {
-    const ids = sh("echo $(id -u) $(id -G)");
-    for (const options of [...WITH_AND_WITHOUT_MARK, { stderr: "stdout" }]) {
-      assert.equal(await text(ids, { ...options, ...NOBODY }), "65534 65534");
-    }
-    assert.equal(runSync(ids, NOBODY).stdout, "65534 65534\n");
-    const file = newPath();
-    await startDetached(ids, { ...NOBODY, stdout: { file } });
-    await until(() => read(file) === "65534 65534\n");
+test("uid and gid hold on every call, leave none of root's groups, and the tree is still stopped", {
+  skip: !isRoot || isOldBun,
+}, async () => {
+  const ids = sh("echo $(id -u) $(id -G)");
+  for (const options of [...WITH_AND_WITHOUT_MARK, { stderr: "stdout" }]) {
+    assert.equal(await text(ids, { ...options, ...NOBODY }), "65534 65534");
+  }
+  assert.equal(runSync(ids, NOBODY).stdout, "65534 65534\n");
+  const file = newPath();
+  await startDetached(ids, { ...NOBODY, stdout: { file } });
+  await until(() => read(file) === "65534 65534\n");
 
-    const sleeper = nap();
-    const child = await start(sh(`setsid -f env -i /bin/${sleeper}; ${sleeper}`), NOBODY);
-    await sleeper.started(2);
-    assert.equal((await child.stop()).containment, "tree");
-    sleeper.assertGone();
+  const sleeper = nap();
+  const child = await start(sh(`setsid -f env -i /bin/${sleeper}; ${sleeper}`), NOBODY);
+  await sleeper.started(2);
+  assert.equal((await child.stop()).containment, TREE);
+  sleeper.assertGone();
 
-    const program = newPath();
-    fs.copyFileSync("/bin/true", program);
-    fs.chmodSync(program, 0o700);
-    for (const options of WITH_AND_WITHOUT_MARK) {
-      assert.equal((await run([program], { ...options, ...NOBODY, check: false })).fault.code, "not-executable");
-    }
-  },
-);
+  const program = newPath();
+  fs.copyFileSync("/bin/true", program);
+  fs.chmodSync(program, 0o700);
+  for (const options of WITH_AND_WITHOUT_MARK) {
+    assert.equal((await run([program], { ...options, ...NOBODY, check: false })).fault.code, "not-executable");
+  }
+});
 
-test("a host that may not change its user is told so", async () => {
+test("a host that may not change its user is told so", { skip: isOldBun }, async () => {
   const host = hostProgram(`
     say([(await rl.run("true", { uid: 1, check: false })).fault, (await rl.run("true", { uid: 1, timeout: "20s", check: false })).fault])`);
   for (const fault of await said(isRoot ? ["setpriv", "--bounding-set=-setuid", ...host] : host)) {
@@ -115,6 +117,10 @@ test("a backend that does not declare uid is not left to ignore it, and a trace 
   assert.match(fault.message, /uid cannot be served/);
   const lines = [];
   const tracer = commandTracer((line) => lines.push(line), { env: "changed" });
-  await run("true", { cwd: "/", argv0: "a\nb", uid: process.getuid(), tracer });
-  assert.deepEqual(lines, [`(cd / && exec true) # argv0: a?b; uid: ${process.getuid()}`]);
+  await run("true", { cwd: "/", argv0: "a\nb", uid: isOldBun ? undefined : process.getuid(), tracer });
+  assert.deepEqual(lines, [`(cd / && exec true) # argv0: a?b${isOldBun ? "" : `; uid: ${process.getuid()}`}`]);
+});
+
+test("a Bun that would ignore uid refuses it", { skip: !isOldBun }, async () => {
+  assert.match((await run("true", { uid: 1, check: false })).fault.message, /uid cannot be served/);
 });

@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
 import { createRequire } from "node:module";
 import { Readable } from "node:stream";
-import { test } from "node:test";
 import * as rl from "../../../mod.ts";
 import { timedOutWhen } from "../../support/fakes.ts";
 import { folder, TYPESCRIPT } from "../../support/files.ts";
 import { binary, exec, hostProgram } from "../../support/hosts.ts";
 import { assertHas, collect, failure, nap, sh } from "../../support/processes.ts";
+import { isOldBun, test } from "../../support/test.ts";
 
 test("each outcome has its class, with a stable name and the result", async () => {
   const cases = {
@@ -64,8 +64,8 @@ test("the stack begins at the caller's line, from every call", async () => {
     () => rl.pipeline(["false"]).then(),
     () => [rl.runSync("false")],
     () => [...rl.linesSync("false")],
-    () => child.wait({ timeout: 1 }).then(),
-    () => child.waitForOutput("x", { timeout: 1 }).then(),
+    // Bun 1.3 leaves the frame of an asynchronous method in.
+    ...isOldBun ? [] : [() => child.wait({ timeout: 1 }).then(), () => child.waitForOutput("x", { timeout: 1 }).then()],
     () => rl.waitUntilHealthy(exited).then(),
   ];
   for (const call of calls) {

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import http from "node:http";
-import { test } from "node:test";
 import { createRunner, detectPrompt, nonInteractiveEnv, plainText, run, start } from "../../../mod.ts";
 import { gatedClock } from "../../support/clocks.ts";
 import { timedOutWhen } from "../../support/fakes.ts";
 import { exists, folder, read } from "../../support/files.ts";
 import { assertHas, failure, isAlive, nap, sh, until } from "../../support/processes.ts";
+import { test } from "../../support/test.ts";
 
 /** Each with its type, and whether it is safe to answer. */
 const PROMPTS = {

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { run, start } from "../../../mod.ts";
 import { exists, folder, read, ROOT } from "../../support/files.ts";
 import { binary } from "../../support/hosts.ts";
 import { assertHas, until } from "../../support/processes.ts";
+import { test } from "../../support/test.ts";
 
 const DOWN = "\x1b[B";
 

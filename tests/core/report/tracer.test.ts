@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
-import { test } from "node:test";
 import { commandTracer, run, runSync } from "../../../mod.ts";
 import { exists, folder, newPath } from "../../support/files.ts";
 import { exec, hostProgram, RUNTIME, said } from "../../support/hosts.ts";
 import { sh } from "../../support/processes.ts";
 import { forAll, HOSTILE } from "../../support/random.ts";
+import { test } from "../../support/test.ts";
 
 const TRACE = {
   command: ["git", "it's"],

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { PassThrough, Writable } from "node:stream";
-import { test } from "node:test";
 import { pipeline, run, runSync, startDetached, text } from "../../../mod.ts";
 import { newPath, read } from "../../support/files.ts";
 import { exec, hostProgram } from "../../support/hosts.ts";
 import { assertHas, never, sh, until } from "../../support/processes.ts";
+import { test } from "../../support/test.ts";
 
 test("stdio sets whichever of the three streams is not given", async () => {
   const both = `sh("cat; echo err >&2")`;
@@ -56,7 +56,7 @@ test("a Node stream that is destroyed while it is backed up ends the runs that s
 
 test("a file stream that cannot open fails the run and not the host", async () => {
   const { fault } = await run("echo a", { stdout: fs.createWriteStream("/no/such/file"), check: false });
-  assert.match(fault.message, /ENOENT/);
+  assert.match(fault.message, /no such file/i);
 });
 
 test("calls that cannot serve a stream say so", async () => {

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createRunner, lines, linesSync, OutputLimitError, run, text, textSync } from "../../../mod.ts";
 import { host } from "../../../src/runtimes/host.ts";
 import { exists, newPath } from "../../support/files.ts";
 import { binary } from "../../support/hosts.ts";
 import { assertHas, collect, failure, nap, sh } from "../../support/processes.ts";
+import { test } from "../../support/test.ts";
 
 const ROUTES = { "real pipes": undefined, "a relay": { local: true, spawn: host.backend.spawn } };
 /** A job that is still writing whenever it is looked at. */

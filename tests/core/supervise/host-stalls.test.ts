@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createRunner, run, runSync, start } from "../../../mod.ts";
 import { manualClock } from "../../support/clocks.ts";
 import { fakeBackend } from "../../support/fakes.ts";
 import { inHost } from "../../support/hosts.ts";
 import { assertHas, sh } from "../../support/processes.ts";
+import { test } from "../../support/test.ts";
 
 test("a job is not charged for a blocking call that kept the host from its pipes", async () => {
   const options = { timeout: "2s", check: false };

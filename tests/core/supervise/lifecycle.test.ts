@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { createRunner, ProcessKillFailedError, run } from "../../../mod.ts";
 import { manualClock } from "../../support/clocks.ts";
 import { fakeBackend } from "../../support/fakes.ts";
 import { launch } from "../../support/hosts.ts";
 import { assertHas, failure, isAlive, nap, never, until } from "../../support/processes.ts";
 import { forAll } from "../../support/random.ts";
+import { test } from "../../support/test.ts";
 
 const HOUR = 3_600_000;
 

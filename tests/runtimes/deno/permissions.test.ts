@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import http from "node:http";
-import { test } from "node:test";
 import { folder, ROOT } from "../../support/files.ts";
 import { binary, exec, hostProgram, RUNTIME, said } from "../../support/hosts.ts";
 import { listen } from "../../support/servers.ts";
+import { test } from "../../support/test.ts";
 
 const onDeno = { skip: RUNTIME !== "deno" };
 
@@ -47,7 +47,10 @@ test("with the source served over HTTP, blocking calls work from the cache alone
   const cwd = folder({
     "main.js": `import { textSync } from "http://${origin}/mod.ts"; console.log(textSync("echo 42"));`,
   });
-  const options = { cwd, env: { ...process.env, DENO_DIR: folder(), NO_PROXY: "127.0.0.1" } };
+  const options = {
+    cwd,
+    env: { ...process.env, DENO_DIR: folder(), DENO_TLS_CA_STORE: "system,mozilla", NO_PROXY: "127.0.0.1" },
+  };
   const cached = await exec(
     [binary("deno"), "cache", "-q", "--no-check", `--allow-import=${origin}`, "main.js"],
     options,

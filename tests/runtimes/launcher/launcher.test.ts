@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
-import { test } from "node:test";
 import { CommandStartError, run, start } from "../../../mod.ts";
 import { folder, newPath } from "../../support/files.ts";
 import { assertHas, failure, sh } from "../../support/processes.ts";
+import { test, withProc } from "../../support/test.ts";
 
 for (const [kind, options] of Object.entries({ "a plain run": {}, "a run with a deadline": { timeout: "20s" } })) {
   test(`${kind}: a program that ran before and is now open for writing fails to start`, async () => {
@@ -32,7 +32,7 @@ for (const [kind, options] of Object.entries({ "a plain run": {}, "a run with a 
   });
 }
 
-test("the mark changes no argument and no variable, whichever program sets it", async () => {
+test("the mark changes no argument and no variable, whichever program sets it", withProc, async () => {
   const odd = String.fromCodePoint(...Array.from({ length: 600 }, (_, index) => index + 1));
   const names = [
     "PWD",

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { folder, newPath, read } from "../../support/files.ts";
 import { hostProgram, inHost, launch, RUNTIME, said } from "../../support/hosts.ts";
 import { childrenOf, isAlive, nap, statOf, until } from "../../support/processes.ts";
+import { hasProc, test } from "../../support/test.ts";
 
-const onNode = { skip: RUNTIME !== "node" };
+const onNode = { skip: RUNTIME !== "node" || !hasProc };
 const mode = (value) => ({ env: { ...process.env, RUNLEASH_SPAWN_HELPER: value } });
 const PRELUDE = `const isHelped = async (options) => Number(await rl.text(sh("echo $PPID"), options)) !== process.pid;`;
 const helped = (body, value = "always") => said(hostProgram(PRELUDE + body), mode(value));

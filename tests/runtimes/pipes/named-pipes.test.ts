@@ -1,12 +1,12 @@
 // What holds with no /proc, as on macOS. The `no-proc` suites run everything else that way too.
 import assert from "node:assert/strict";
 import fs from "node:fs";
-import { test } from "node:test";
 import { exists, folder, newPath } from "../../support/files.ts";
-import { hasOpenFlags, hostProgram, launch, said } from "../../support/hosts.ts";
+import { hostProgram, launch, said } from "../../support/hosts.ts";
 import { nap, until } from "../../support/processes.ts";
+import { isOldDeno, test } from "../../support/test.ts";
 
-const withNamedPipes = { skip: !hasOpenFlags };
+const withNamedPipes = { skip: isOldDeno };
 const withoutProc = (TMPDIR = folder()) => ({ env: { ...process.env, RUNLEASH_PROC: "off", TMPDIR } });
 const waitFor = (file) => `for i in $(seq 900); do [ -e ${file} ] && break; sleep 0.02; done`;
 

@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { run, text } from "../../../mod.ts";
 import { folder } from "../../support/files.ts";
-import { canUnshare, hasProc, hostProgram, said } from "../../support/hosts.ts";
+import { canUnshare, hostProgram, said } from "../../support/hosts.ts";
 import { nap, sh } from "../../support/processes.ts";
+import { hasProc, test, withProc } from "../../support/test.ts";
 
-test("no pipe serves two runs, so a change to its mode goes no further", async () => {
+test("no pipe serves two runs, so a change to its mode goes no further", withProc, async () => {
   const seen = [];
   for (let round = 0; round < 100; round++) {
     seen.push(await text(sh("stat -Lc '%i %a' /dev/stdout; chmod 400 /dev/stdout")));
@@ -42,7 +42,7 @@ for (const [shell, setting] of [["bash", "BASH_COMPAT=44"], ["mksh", ""], ["zsh"
   });
 }
 
-test("near the limit on descriptors, a run has real pipes or does not start", async () => {
+test("near the limit on descriptors, a run has real pipes or does not start", withProc, async () => {
   const host = hostProgram(`
     await rl.run("true");
     const [held, outcomes] = [[], new Set()];

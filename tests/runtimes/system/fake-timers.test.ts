@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import path from "node:path";
-import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 import { folder, ROOT } from "../../support/files.ts";
 import { binary, entryOf, exec, inHost, RUNTIME } from "../../support/hosts.ts";
+import { isOldDeno, test } from "../../support/test.ts";
 
 const json = JSON.stringify;
 /** It needs timers, immediates and the clock. */
@@ -57,7 +57,7 @@ for (const [name, { runtime, argv, file }] of Object.entries(RUNNERS)) {
   );
 }
 
-test("so it does under the fakes that jest is built on, on every runtime", async () => {
+test("so it does under the fakes that jest is built on, on every runtime", { skip: isOldDeno }, async () => {
   const fakes = pathToFileURL(path.join(ROOT, "node_modules/@sinonjs/fake-timers/src/fake-timers-src.js")).href;
   const answer = await inHost(`${CHECK}
     const { createRequire } = await import("node:module");

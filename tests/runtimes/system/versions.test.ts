@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { runtimePath } from "../../../scripts/runtimes.mjs";
 import { which } from "../../../mod.ts";
 import { exists, newPath } from "../../support/files.ts";
 import { cliOf, exec, hostProgram, RUNTIME, said } from "../../support/hosts.ts";
+import { test } from "../../support/test.ts";
 
 const NEEDS = { node: /needs Node 20\.16 .*this is Node 20\.12/, bun: /needs Bun 1\.3 /, deno: /needs Deno 2\.4 / };
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { inspectOnWindows } from "../../../src/runtimes/system/files.ts";
+import { test } from "../../support/test.ts";
 
 test("Windows: an App Execution Alias is a program, though it cannot be followed", () => {
   const failing = (code) => () => {

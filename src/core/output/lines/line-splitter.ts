@@ -2,6 +2,7 @@ import { Buffer } from "node:buffer";
 import { checkBoolean, checkFields } from "../../plan/checks.ts";
 import { checkEncoding } from "../../plan/settings.ts";
 import { parseSize, type Size } from "../../plan/units.ts";
+import { wholeLength } from "../characters.ts";
 import { type LineBatch, LineDecoder } from "./line-decoder.ts";
 
 /** A line, or a fragment of one that is longer than the limit. */
@@ -85,11 +86,12 @@ export class LineSplitter {
   /** Moves fragments to `records` until what is left fits. */
   #cut(line: string, timeMs: number, records: LineRecord[]): string {
     if (line.length * 3 <= this.#limit || Buffer.byteLength(line) <= this.#limit) return line;
-    const room = new Uint8Array(this.#limit);
-    for (let start = 0;;) {
-      const { read } = new TextEncoder().encodeInto(line.slice(start, start + this.#limit + 1), room);
-      if (start + read === line.length) return line.slice(start);
-      records.push({ text: line.slice(start, start += read), timeMs, complete: false });
+    let rest = Buffer.from(line);
+    while (rest.length > this.#limit) {
+      const length = wholeLength(rest.subarray(0, this.#limit), "utf-8");
+      records.push({ text: rest.toString("utf8", 0, length), timeMs, complete: false });
+      rest = rest.subarray(length);
     }
+    return rest.toString();
   }
 }

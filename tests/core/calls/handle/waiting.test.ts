@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
-import { test } from "node:test";
 import { linesSync, run, start } from "../../../../mod.ts";
 import { newPath } from "../../../support/files.ts";
 import { assertHas, failure, nap, sh } from "../../../support/processes.ts";
+import { test } from "../../../support/test.ts";
 
 test("a wait that times out or is aborted rejects, and stops nothing", async () => {
   await using child = await start("cat");

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { test } from "node:test";
 import { joinCmd, quoteWindowsArgument } from "../../../../src/core/plan/quoting.ts";
 import { assertHas, until } from "../../../support/processes.ts";
 import { forAll, HOSTILE } from "../../../support/random.ts";
 import { ENV, launchOf, windows } from "../../../support/windows.ts";
+import { test } from "../../../support/test.ts";
 
 test("Windows: PATHEXT is searched in order, and the current folder only when named", async () => {
   assertHas(await launchOf("git status"), {

@@ -2,12 +2,12 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
-import { test } from "node:test";
 import { run, text } from "../../../../mod.ts";
 import { folder, ROOT } from "../../../support/files.ts";
 import { binary } from "../../../support/hosts.ts";
 import { assertHas } from "../../../support/processes.ts";
 import { launchOf } from "../../../support/windows.ts";
+import { test } from "../../../support/test.ts";
 
 const NODE = "C:\\node\\node.exe";
 const ARGS = ["add", "react@^19", '"a&b" %PATH%'];
