@@ -57,7 +57,7 @@ for (const name of chosen.length > 0 ? chosen : ["node", "node-helper", "bun", "
   const statuses = groups.map((group) =>
     spawnSync(program, [...FLAGS[runtime], ...group.map((file) => `./${file}`)], {
       stdio: ["ignore", "inherit", "inherit"],
-      timeout: groups.length > 1 ? Number(process.env.FT ?? 300_000) : undefined,
+      timeout: groups.length > 1 ? 300_000 : undefined,
       env: {
         ...process.env,
         RUNLEASH_TEST_NODE: runtime === "node" ? program : INSTALLED.node,

@@ -1,4 +1,4 @@
-// Runs the portable tests and those for Windows on Windows Node under Wine, which is not Windows. Build first.
+// Runs the portable tests and those for Windows on Windows Node under Wine, which is not Windows.
 // It needs Debian's wine and wine64, and micromamba.
 import { spawnSync } from "node:child_process";
 import fs from "node:fs";

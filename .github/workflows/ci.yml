@@ -11,10 +11,10 @@ permissions:
 jobs:
   linux:
     runs-on: ubuntu-latest
-    timeout-minutes: 40
+    timeout-minutes: 75
     strategy:
       matrix:
-        node: ["20", "current"]
+        node: ["20", "22", "24", "26"]
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-node@v5
@@ -36,4 +36,4 @@ jobs:
         with:
           node-version: "24"
       - run: npm ci
-      - run: node scripts/test.mjs node bun deno portable cutting
+      - run: node scripts/test.mjs node bun deno portable cutting windows

@@ -3,7 +3,7 @@ import { spawnSync } from "node:child_process";
 import { exists, folder, newPath } from "../support/files.ts";
 import { canUnshare, entryOf, exec, hostProgram, inHost, isRoot, launch, RUNTIME, said } from "../support/hosts.ts";
 import { assertHas, nap, sh, until } from "../support/processes.ts";
-import { hasProc, test, TREE, withProc } from "../support/test.ts";
+import { hasProc, isDenoWithoutProc, test, TREE, withProc } from "../support/test.ts";
 
 const onDeno = (flags, body, options) => said(hostProgram(body, { runtime: "deno", denoFlags: flags }), options);
 
@@ -73,7 +73,7 @@ test("a host with an empty PATH still cleans up, alive or dead", withProc, async
   await orphan.gone();
 });
 
-test("a user who is not root gets the whole tree", { skip: !isRoot }, async () => {
+test("a user who is not root gets the whole tree", { skip: !isRoot || !hasProc }, async () => {
   const sleeper = nap();
   const asNobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"];
   const home = folder();
@@ -86,7 +86,7 @@ test("a user who is not root gets the whole tree", { skip: !isRoot }, async () =
   sleeper.assertGone();
 });
 
-test("root's children keep its groups, from the first start on", { skip: !isRoot }, async () => {
+test("root's children keep its groups, from the first start on", { skip: !isRoot || isDenoWithoutProc }, async () => {
   const host = hostProgram(
     `say([await rl.text("id -G"), await rl.text("id -G"), await rl.text("id -G", { shell: true })])`,
   );

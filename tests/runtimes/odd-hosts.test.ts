@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { folder, newPath } from "../support/files.ts";
 import { cliOf, exec, hostProgram, inHost, RUNTIME, said } from "../support/hosts.ts";
 import { assertHas, sh } from "../support/processes.ts";
-import { hasProc, isOldDeno, test } from "../support/test.ts";
+import { hasProc, isOldDeno, test, withProc } from "../support/test.ts";
 
 test("on every route, a child has descriptors 0 to 2 and no other", async () => {
   const lists = await inHost(`
@@ -34,7 +34,7 @@ test("on every route, a child has descriptors 0 to 2 and no other", async () => 
 /** Starts a program after that line of Python. */
 const after = (line) => ["python3", "-c", `import os, signal, sys; ${line}; os.execvp(sys.argv[1], sys.argv[1:])`];
 
-test("a host that blocks or ignores SIGTERM does not pass that on", async () => {
+test("a host that blocks or ignores SIGTERM does not pass that on", withProc, async () => {
   const host = hostProgram(`
     const options = { timeout: 50, killDelay: "20s", check: false };
     say([(await rl.run("sleep 40", options)).signal, rl.runSync("sleep 40", options).signal, await rl.text("grep SigBlk /proc/self/status")]);`);

@@ -11,6 +11,7 @@ export const isOldBun = before(process.versions.bun, 1, 4);
 
 /** Whether the library has /proc. Without it, it takes the routes that it has for macOS. */
 export const hasProc = process.platform === "linux" && process.env.RUNLEASH_PROC !== "off";
+export const isDenoWithoutProc = !hasProc && Boolean(process.versions.deno);
 export const withProc = { skip: !hasProc };
 
 /** The widest `containment` that can be had. */

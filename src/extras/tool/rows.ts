@@ -21,7 +21,6 @@ export class Rows implements Overdrawn {
   add(drawing: string): void {
     const latest = this.#latest ?? "";
     const isAlike = latest !== "" && lettersOf(drawing).startsWith(lettersOf(latest));
-    // Spaces are how a program wipes a line.
     const isProgress = (isAlike || this.#isLikeItsPredecessor) && PROGRESS.test(latest) && !FIELDS.test(latest);
     // Spaces are how a program wipes a line.
     if (!isProgress && latest.trim() && drawing.trim() && this.#kept.push(latest) > 2 * ROWS_AT_EACH_END) {

@@ -1,11 +1,12 @@
-import type { SpawnedProcess, SpawnRequest } from "../../core/backend.ts";
+import { Buffer } from "node:buffer";
+import type { Environment, SpawnedProcess, SpawnRequest } from "../../core/backend.ts";
 import { codeOf } from "../../core/fault.ts";
 import { interpreterOf } from "../../core/plan/launch.ts";
 import type { Spawn } from "../runtime.ts";
 import { fs, orNull, systemError } from "../system/builtins.ts";
 import { clock } from "../system/clock.ts";
 import { readText } from "../system/files.ts";
-import { rawVariables } from "../system/raw-variables.ts";
+import { type RawVariable, rawVariables } from "../system/raw-variables.ts";
 import { stillLaunching, watchExec } from "./exec-watch.ts";
 import { checkInheritedSignals } from "./inherited-signals.ts";
 import { type FinalSteps, finalSteps, markInLimit, newSession, type Wrapper } from "./wrappers.ts";
@@ -55,13 +56,13 @@ export function withLauncher(spawnBare: Spawn, runtime: Shortcomings): Spawn {
     const steps: FinalSteps = {
       closesCopies,
       mergesStderr: closesCopies && Boolean(runtime.confusesStreams) && typeof stderr === "object" && stderr.fd === 1,
-      resetsSignals: hasProc && checkInheritedSignals(),
+      resetsSignals: checkInheritedSignals(hasProc),
       rawVariables: hasProc ? rawVariables().filter(({ name, value }) => env[name] === value) : [],
     };
     if (!(session ?? mark ?? finalSteps(steps)) && (argv0 === undefined || !runtime.delegatesArgv0?.())) {
       return spawn(request);
     }
-    const last = finalSteps({ ...steps, argv0 });
+    const last = finalSteps({ ...steps, argv0, ...!hasProc && { rawVariables: loaderVariables(env) } });
     if ((argv0 !== undefined && !last) || !seemsRunnable(request.file)) return spawn(request);
     const retry = (isForGood: boolean): ReturnType<Spawn> => {
       if (mark && isForGood) refusing.add(mark.name);
@@ -115,6 +116,12 @@ export function wrap(request: SpawnRequest, wrappers: readonly Wrapper[]): Spawn
   const env = wrappers.reduce((all, { env }) => env ? { ...all, ...env } : all, request.env);
   const detached = request.detached && !wrappers.some(({ name }) => name === "setsid");
   return { ...request, file, args, env, detached, argv0: undefined };
+}
+
+/** macOS takes these from its own perl, so they have to be put back. */
+function loaderVariables(env: Environment): RawVariable[] {
+  return Object.entries(env).filter(([name]) => /^(DYLD_|LD_LIBRARY_PATH$)/.test(name))
+    .map(([name, value]) => ({ name, value, bytes: Buffer.from(`${name}=${value}`) }));
 }
 
 /** What would plainly fail is left to the runtime, which has the exact error, and prints nothing. */

@@ -32,7 +32,7 @@ function bootstrap(expression: string): string {
 
 export function startWorker(system: OperatingSystem): WorkerPort {
   // Only the main thread can change how a signal is handled.
-  if (system.hasProc()) checkInheritedSignals();
+  checkInheritedSignals(system.hasProc());
   const module = workerModule(system);
   return process.versions.bun || hasWorkingDirectory(system) ? openPort(module, system) : openElsewhere(module, system);
 }

@@ -9,7 +9,7 @@ const adopting = { leftovers: "adopt", drainTimeout: "1h" };
 
 test("adopted leftovers live until their runner is closed, whichever call left them", async () => {
   const [ours, theirs] = [nap(), nap()];
-  const script = (sleeper) => sh(`${sleeper} & setsid -f env -i /bin/${sleeper}; echo hi`);
+  const script = (sleeper) => sh(`${sleeper} & setsid -f ${hasProc ? "env -i" : ""} /bin/${sleeper}; echo hi`);
   await using other = createRunner(adopting);
   await other.run(script(theirs));
   {

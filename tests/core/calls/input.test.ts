@@ -5,7 +5,7 @@ import { fakeBackend } from "../../support/fakes.ts";
 import { exists, folder, newPath } from "../../support/files.ts";
 import { inHost } from "../../support/hosts.ts";
 import { assertHas, failure, nap, never, sh } from "../../support/processes.ts";
-import { isOldDeno, test } from "../../support/test.ts";
+import { isDenoWithoutProc, isOldDeno, test } from "../../support/test.ts";
 
 const bytes = (words) => new TextEncoder().encode(words);
 
@@ -83,16 +83,20 @@ test("a timeout frees a write that the child never reads", async () => {
   assertHas(await run(nap().argv, { input: new Uint8Array(4e6), timeout: 50, check: false }), { status: "timeout" });
 });
 
-test("a daemon that holds stdin unread does not keep the host alive", { skip: isOldDeno }, async () => {
-  const daemon = nap();
-  const script = `exec 3<&0; setsid ${daemon} <&3 >/dev/null 2>&1 &`;
-  assert.equal(
-    await inHost(`say((await rl.run(sh(${JSON.stringify(script)}), { input: new Uint8Array(4e6) })).ok)`),
-    true,
-  );
-  assert.equal(daemon.sleepers().length, 1);
-  daemon.dismiss();
-});
+test(
+  "a daemon that holds stdin unread does not keep the host alive",
+  { skip: isOldDeno || isDenoWithoutProc },
+  async () => {
+    const daemon = nap();
+    const script = `exec 3<&0; setsid ${daemon} <&3 >/dev/null 2>&1 &`;
+    assert.equal(
+      await inHost(`say((await rl.run(sh(${JSON.stringify(script)}), { input: new Uint8Array(4e6) })).ok)`),
+      true,
+    );
+    assert.equal(daemon.sleepers().length, 1);
+    daemon.dismiss();
+  },
+);
 
 test("a Node stream that fails before the launch is a result, and one that stalls is let go", async () => {
   const code = await inHost(`

@@ -6,7 +6,7 @@ import { fakeBackend } from "../../support/fakes.ts";
 import { folder, newPath, read } from "../../support/files.ts";
 import { hostProgram, inHost, isRoot, said } from "../../support/hosts.ts";
 import { assertHas, nap, sh, until } from "../../support/processes.ts";
-import { isOldBun, test, TREE, withProc } from "../../support/test.ts";
+import { hasProc, isOldBun, test, TREE, withProc } from "../../support/test.ts";
 
 const WITH_AND_WITHOUT_MARK = [{}, { timeout: "20s" }];
 
@@ -90,7 +90,7 @@ test("uid and gid hold on every call, leave none of root's groups, and the tree 
   await until(() => read(file) === "65534 65534\n");
 
   const sleeper = nap();
-  const child = await start(sh(`setsid -f env -i /bin/${sleeper}; ${sleeper}`), NOBODY);
+  const child = await start(sh(`setsid -f ${hasProc ? "env -i" : ""} /bin/${sleeper}; ${sleeper}`), NOBODY);
   await sleeper.started(2);
   assert.equal((await child.stop()).containment, TREE);
   sleeper.assertGone();

@@ -3,23 +3,29 @@ import fs from "node:fs";
 import { CommandStartError, run, start } from "../../../mod.ts";
 import { folder, newPath } from "../../support/files.ts";
 import { assertHas, failure, sh } from "../../support/processes.ts";
-import { test, withProc } from "../../support/test.ts";
+import { isDenoWithoutProc, test, withProc } from "../../support/test.ts";
 
 for (const [kind, options] of Object.entries({ "a plain run": {}, "a run with a deadline": { timeout: "20s" } })) {
-  test(`${kind}: a program that ran before and is now open for writing fails to start`, async () => {
-    const program = newPath("true");
-    await run(["cp", "/bin/true", program]);
-    await run([program], options);
-    const fd = fs.openSync(program, "a");
-    const result = await run([program], { ...options, check: false });
-    assertHas(result, { status: "start-failed", pid: null, exitCode: null, stderr: "" });
-    assert.equal(result.fault.code, "spawn-failed");
-    assert.ok(await failure(start([program], options)) instanceof CommandStartError);
-    fs.closeSync(fd);
-    await run([program], options);
-  });
+  test(
+    `${kind}: a program that ran before and is now open for writing fails to start`,
+    { skip: isDenoWithoutProc },
+    async () => {
+      const program = newPath("true");
+      await run(["cp", "/bin/true", program]);
+      await run([program], options);
+      const fd = fs.openSync(program, "a");
+      const result = await run([program], { ...options, check: false });
+      assertHas(result, { status: "start-failed", pid: null, exitCode: null, stderr: "" });
+      assert.equal(result.fault.code, "spawn-failed");
+      assert.ok(await failure(start([program], options)) instanceof CommandStartError);
+      fs.closeSync(fd);
+      await run([program], options);
+    },
+  );
 
-  test(`${kind}: a program's own 126 and 127 are its exit codes, and a missing loader is not`, async () => {
+  test(`${kind}: a program's own 126 and 127 are its exit codes, and a missing loader is not`, {
+    skip: isDenoWithoutProc,
+  }, async () => {
     for (const exitCode of [1, 126, 127]) {
       assertHas(await run(sh(`exit ${exitCode}`), { ...options, check: false }), { status: "exited", exitCode });
     }
@@ -61,4 +67,13 @@ test("the mark changes no argument and no variable, whichever program sets it", 
     assert.deepEqual(stdout.split("\0").slice(3, 6), ["--", odd, ""]);
     assert.match(stdout, /^Max file locks +\d{18} /m);
   }
+});
+
+test("the loader's variables reach the program through any wrapper", async () => {
+  const env = { DYLD_LIBRARY_PATH: "/a=b:é", LD_LIBRARY_PATH: "" };
+  const { stdout } = await run("env", { env, inheritEnv: ["PATH"], argv0: "env" });
+  assert.deepEqual(stdout.split("\n").filter((line) => /LD_|_RAW/.test(line)).sort(), [
+    "DYLD_LIBRARY_PATH=/a=b:é",
+    "LD_LIBRARY_PATH=",
+  ]);
 });
