@@ -171,7 +171,8 @@ export class Run implements RunState {
     if ("status" in launch || this.#interruption) return {};
     this.deadlines.start();
     const endLaunch = this.deadlines.stalls?.beginLaunch();
-    if (endLaunch) void this.launched.then((child) => endLaunch(child?.ageMs()));
+    // Until the launch ends, a child has none of its input.
+    if (endLaunch) void this.launched.then((child) => endLaunch(this.plan.stdin === "pipe" ? 0 : child?.ageMs()));
     // Opening a FIFO can wait for ever.
     const unopened = !streams.redirects.isEmpty && await Promise.race([streams.redirects.open(), this.interrupted]);
     if (unopened) this.interrupt(unopened);

@@ -6,7 +6,7 @@ import { fakeBackend } from "../../support/fakes.ts";
 import { folder, newPath, read } from "../../support/files.ts";
 import { hostProgram, inHost, isRoot, said } from "../../support/hosts.ts";
 import { assertHas, nap, sh, until } from "../../support/processes.ts";
-import { hasProc, isOldBun, test, TREE, withProc } from "../../support/test.ts";
+import { hasProc, isDenoWithoutProc, isOldBun, test, TREE, withProc } from "../../support/test.ts";
 
 const WITH_AND_WITHOUT_MARK = [{}, { timeout: "20s" }];
 
@@ -98,7 +98,7 @@ test("uid and gid hold on every call, leave none of root's groups, and the tree 
   const program = newPath();
   fs.copyFileSync("/bin/true", program);
   fs.chmodSync(program, 0o700);
-  for (const options of WITH_AND_WITHOUT_MARK) {
+  for (const options of isDenoWithoutProc ? [] : WITH_AND_WITHOUT_MARK) {
     assert.equal((await run([program], { ...options, ...NOBODY, check: false })).fault.code, "not-executable");
   }
 });

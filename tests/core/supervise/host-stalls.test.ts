@@ -26,6 +26,15 @@ test("nor is one whose start the call held up", async () => {
   assert.equal(await inHost(body), true);
 });
 
+test("nor one that had started, but had none of its input yet", async () => {
+  const body = `
+    await rl.run("true");
+    const job = rl.run("wc -c", { timeout: "2s", input: new Uint8Array(3e7), check: false });
+    rl.runSync("sleep 3");
+    say((await job).status)`;
+  assert.equal(await inHost(body), "exited");
+});
+
 /** A flood under a host that is blocked for 5 s at a time. Gives the time at which it was stopped. */
 async function stoppedAt(stallsInCallback) {
   const [clock, backend] = [manualClock(), fakeBackend()];
