@@ -116,8 +116,8 @@ await step("1,000 at once", async () => {
 });
 const before = await step("5,000 mixed runs", () => mixed(5000, 32));
 const after = await step("15,000 more", () => mixed(15_000, 32));
-// Each thread keeps up to 63 spare pipe slots.
-assert.ok(after.descriptors <= before.descriptors + 63, "descriptors grew");
+// Each thread keeps up to 142 spare pipe slots.
+assert.ok(after.descriptors <= before.descriptors + 142, "descriptors grew");
 // A reading of the heap can be several MiB too high. A leak is in every one.
 const heaps = [after.heapMiB];
 while (heaps.length < 4) heaps.push((await mixed(200, 32).then(census)).heapMiB);

@@ -3,7 +3,7 @@ import type { Spawn } from "../runtime.ts";
 import { closeQuietly, fs, hasOwnProc, isShortage, openEnds } from "../system/builtins.ts";
 import { makePipes, PIPES_PER_ROUND } from "./pipe-shell.ts";
 
-const LARGEST_BATCH = 63;
+const LARGEST_BATCH = 126;
 const LOW_WATER = 16;
 const MOST_FAILURES = 3;
 
