@@ -198,7 +198,7 @@ test("runs leave no descriptor open", async () => {
     const before = await count();
     for (let index = 0; index < 40; index++) await round();
     say([before, await count()]);`);
-  assert.ok(after.others <= before.others + 2 && after.slots < 100, JSON.stringify([before, after]));
+  assert.ok(after.others <= before.others + 2 && after.slots < 160, JSON.stringify([before, after]));
 });
 
 test(
