@@ -3,7 +3,7 @@ import { spawnSync } from "node:child_process";
 import { exists, folder, newPath } from "../support/files.ts";
 import { canUnshare, entryOf, exec, hostProgram, inHost, isRoot, launch, RUNTIME, said } from "../support/hosts.ts";
 import { assertHas, nap, sh, until } from "../support/processes.ts";
-import { hasProc, isDenoWithoutProc, test, TREE, withProc } from "../support/test.ts";
+import { hasProc, isDenoWithoutProc, isOldDeno, test, TREE, withProc } from "../support/test.ts";
 
 const onDeno = (flags, body, options) => said(hostProgram(body, { runtime: "deno", denoFlags: flags }), options);
 
@@ -86,12 +86,16 @@ test("a user who is not root gets the whole tree", { skip: !isRoot || !hasProc }
   sleeper.assertGone();
 });
 
-test("root's children keep its groups, from the first start on", { skip: !isRoot || isDenoWithoutProc }, async () => {
-  const host = hostProgram(
-    `say([await rl.text("id -G"), await rl.text("id -G"), await rl.text("id -G", { shell: true })])`,
-  );
-  assert.deepEqual(await said(["setpriv", "--groups=0,5,7", ...host]), ["0 5 7", "0 5 7", "0 5 7"]);
-});
+test(
+  "root's children keep its groups, from the first start on",
+  { skip: !isRoot || isDenoWithoutProc || isOldDeno },
+  async () => {
+    const host = hostProgram(
+      `say([await rl.text("id -G"), await rl.text("id -G"), await rl.text("id -G", { shell: true })])`,
+    );
+    assert.deepEqual(await said(["setpriv", "--groups=0,5,7", ...host]), ["0 5 7", "0 5 7", "0 5 7"]);
+  },
+);
 
 test("without /bin/sh, runs work and the tree is still reached", { skip: !canUnshare }, async () => {
   const sleeper = nap();
