@@ -39,14 +39,27 @@ function now(): number {
   return latest = reading + (offset ??= latest - reading);
 }
 
+/** The fakes of Bun 1.4 take over every timer, even one that was taken earlier, but not this wait. */
+function waitOnCell(callback: () => void, ms: number): () => void {
+  const cell = new Int32Array(new SharedArrayBuffer(4));
+  const { value: ended } = Atomics.waitAsync(cell, 0, 0, Math.max(1, ms));
+  void Promise.resolve(ended).then(() => cell[0] === 0 && callback());
+  return () => {
+    cell[0] = 1;
+    Atomics.notify(cell, 0);
+  };
+}
+
 export const clock: Clock = {
   now,
   schedule(callback: () => void, ms: number): () => void {
     const dueAt = now() + ms;
-    const timer = startTimer(() => {
+    const fire = (): void => {
       if (isTimeHidden()) latest = Math.max(latest, dueAt);
       callback();
-    }, Math.ceil(ms));
+    };
+    if ((startTimer as Faked).clock === true) return waitOnCell(fire, Math.ceil(ms));
+    const timer = startTimer(fire, Math.ceil(ms));
     return () => stopTimer(timer);
   },
 };

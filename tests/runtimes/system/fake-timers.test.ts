@@ -3,7 +3,7 @@ import path from "node:path";
 import { pathToFileURL } from "node:url";
 import { folder, ROOT } from "../../support/files.ts";
 import { binary, entryOf, exec, inHost, RUNTIME } from "../../support/hosts.ts";
-import { isOldDeno, test } from "../../support/test.ts";
+import { test } from "../../support/test.ts";
 
 const json = JSON.stringify;
 /** It needs timers, immediates and the clock. */
@@ -57,7 +57,9 @@ for (const [name, { runtime, argv, file }] of Object.entries(RUNNERS)) {
   );
 }
 
-test("so it does under the fakes that jest is built on, on every runtime", { skip: isOldDeno }, async () => {
+const cannotLoadFakes = /^2\.[4-8]\./.test(process.versions.deno);
+
+test("so it does under the fakes that jest is built on, on every runtime", { skip: cannotLoadFakes }, async () => {
   const fakes = pathToFileURL(path.join(ROOT, "node_modules/@sinonjs/fake-timers/src/fake-timers-src.js")).href;
   const answer = await inHost(`${CHECK}
     const { createRequire } = await import("node:module");
