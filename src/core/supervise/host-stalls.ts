@@ -10,8 +10,8 @@ export class HostStalls {
   #bytes = 0;
   #readerMs = 0;
   #pendingLaunches = 0;
-  /** Launches and writes that took long enough to have waited for a stall. */
-  #slowTasks = 0;
+  /** The time taken by launches and writes that were slow enough to have waited for a stall. */
+  #slowTaskMs = 0;
 
   constructor(clock: Clock) {
     this.#clock = clock;
@@ -43,14 +43,16 @@ export class HostStalls {
   }
 
   readonly watch: StallWatch = () => {
-    const [bytes, readerMs, slowTasks] = [this.#bytes, this.#readerMs, this.#slowTasks];
+    const [bytes, readerMs, slowTaskMs] = [this.#bytes, this.#readerMs, this.#slowTaskMs];
     return (stallMs) => {
-      const wasWaiting = this.#bytes - bytes >= FULL_PIPE || this.#pendingLaunches > 0 || this.#slowTasks > slowTasks;
-      return wasWaiting ? Math.max(0, stallMs - (this.#readerMs - readerMs)) : 0;
+      const wasWaiting = this.#bytes - bytes >= FULL_PIPE || this.#pendingLaunches > 0;
+      const waitedMs = wasWaiting ? stallMs : Math.min(stallMs, this.#slowTaskMs - slowTaskMs);
+      return Math.max(0, waitedMs - (this.#readerMs - readerMs));
     };
   };
 
   #endTask(began: number): void {
-    if (this.#clock.now() - began > BUSY_MS) this.#slowTasks++;
+    const took = this.#clock.now() - began;
+    if (took > BUSY_MS) this.#slowTaskMs += took;
   }
 }

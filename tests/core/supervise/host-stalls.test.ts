@@ -82,3 +82,13 @@ test("a job that was not waiting for the host is charged", async () => {
     process.env.RUNLEASH_SPAWN_HELPER || isDenoWithoutProc ? statuses[1] : "timeout",
   ]);
 });
+
+test("a launch that was a little slow does not excuse a long stall after it", async () => {
+  const [clock, fake] = [manualClock(), fakeBackend()];
+  const backend = { spawn: (request) => (clock.pass(30), fake.spawn(request)) };
+  const child = await createRunner({ clock, backend }).start("x", { timeout: "2s", check: false });
+  clock.stall(5000);
+  await clock.advance(100);
+  assert.equal(fake.children[0].signals[0], "SIGTERM");
+  assertHas(await child.wait(), { status: "timeout" });
+});
