@@ -85,8 +85,13 @@ async function census() {
   assert.deepEqual(all.filter(({ command }) => command.includes(NAP)), [], "survivors");
   assert.deepEqual(all.filter(({ isChild, state }) => isChild && state === "Z"), [], "zombies");
   const { heapUsed, rss } = process.memoryUsage();
+  // A spare pipe slot is opened with O_PATH, and holds no end open.
+  const flagsOf = (fd) => parseInt(/flags:\s*(\d+)/.exec(fs.readFileSync(`/proc/self/fdinfo/${fd}`, "utf8"))[1], 8);
+  const open = fs.readdirSync("/proc/self/fd").filter((fd) => fs.existsSync(`/proc/self/fdinfo/${fd}`));
+  const slots = open.filter((fd) => flagsOf(fd) & 0o10000000).length;
   return {
-    descriptors: fs.readdirSync("/proc/self/fd").length,
+    descriptors: open.length - slots,
+    slots,
     heapMiB: Math.round(heapUsed / 2 ** 20),
     rssMiB: Math.round(rss / 2 ** 20),
   };
@@ -116,8 +121,9 @@ await step("1,000 at once", async () => {
 });
 const before = await step("5,000 mixed runs", () => mixed(5000, 32));
 const after = await step("15,000 more", () => mixed(15_000, 32));
-// Each thread keeps up to 142 spare pipe slots.
-assert.ok(after.descriptors <= before.descriptors + 142, "descriptors grew");
+assert.ok(after.descriptors <= before.descriptors + 4, "descriptors grew");
+// The main thread and the worker each keep their own.
+assert.ok(after.slots <= 2 * 160, "spare pipe slots grew");
 // A reading of the heap can be several MiB too high. A leak is in every one.
 const heaps = [after.heapMiB];
 while (heaps.length < 4) heaps.push((await mixed(200, 32).then(census)).heapMiB);
