@@ -68,7 +68,8 @@ test("a job that was not waiting for the host is charged", async () => {
   await sleep(50);
   const jobs = [
     earlier.wait(),
-    run("sleep 40", { ...options, stdout: "ignore", stderr: "ignore", signal: controller.signal }),
+    // `inheritEnv` keeps it from the spawn helper, which does not tell when it started the child.
+    run("/bin/sleep 40", { ...options, stdio: "ignore", inheritEnv: false, signal: controller.signal }),
   ];
   runSync("sleep 3");
   // Time that was given back would last for longer than this.
@@ -76,11 +77,8 @@ test("a job that was not waiting for the host is charged", async () => {
   const stopper = setTimeout(() => earlier.stop(), 1000);
   const statuses = (await Promise.all(jobs)).map(({ status }) => status);
   [timer, stopper].forEach(clearTimeout);
-  // A spawn helper does not tell when it started the child. Deno without /proc starts it a tick later.
-  assert.deepEqual(statuses, [
-    "timeout",
-    process.env.RUNLEASH_SPAWN_HELPER || isDenoWithoutProc ? statuses[1] : "timeout",
-  ]);
+  // Deno without /proc starts the child a tick later.
+  assert.deepEqual(statuses, ["timeout", isDenoWithoutProc ? statuses[1] : "timeout"]);
 });
 
 test("a launch that was a little slow does not excuse a long stall after it", async () => {
