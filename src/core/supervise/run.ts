@@ -171,8 +171,9 @@ export class Run implements RunState {
     if ("status" in launch || this.#interruption) return {};
     this.deadlines.start();
     const endLaunch = this.deadlines.stalls?.beginLaunch();
-    // Until the launch ends, a child has none of its input.
-    if (endLaunch) void this.launched.then((child) => endLaunch(this.plan.stdin === "pipe" ? 0 : child?.ageMs()));
+    // Until the launch ends, nobody serves the child's pipes.
+    let hasPipes = false;
+    if (endLaunch) void this.launched.then((child) => endLaunch(hasPipes ? 0 : child?.ageMs()));
     // Opening a FIFO can wait for ever.
     const unopened = !streams.redirects.isEmpty && await Promise.race([streams.redirects.open(), this.interrupted]);
     if (unopened) this.interrupt(unopened);
@@ -181,6 +182,7 @@ export class Run implements RunState {
     const launched = await launchChild(this, launch, streams.route(hooks));
     const { spawned, child, tree, failure } = launched;
     [this.#child, this.#tree] = [child, tree];
+    hasPipes = Boolean(spawned?.stdin ?? spawned?.stdout ?? spawned?.stderr);
     if (failure) this.interrupt(failure);
     if (!spawned || !child) return launched;
     void child.ended.then(() => {
