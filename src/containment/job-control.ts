@@ -3,31 +3,30 @@ import type { Helper, OperatingSystem } from "./os.ts";
 import { hasTerminal } from "./terminal.ts";
 
 const [SUSPENDED, INTERRUPTED] = [20, 21];
-/**
- * It reads the guardian's pid. It tells the guardian by a signal, and the host by its exit code. A host in a blocking
- * call cannot replace it, so a subshell listens on until the host has seen the exit and closed the pipe.
- */
-const SCRIPT = `: runleash-job-control
-listen() {
-  trap "was_trapped=1; kill -USR1 \\$guardian; $1 ${SUSPENDED}" TSTP TTIN TTOU
-  trap "was_trapped=1; kill -USR2 \\$guardian; $1 ${INTERRUPTED}" INT
-  while was_trapped=; read -r line || [ -n "$was_trapped" ]; do guardian=\${line:-$guardian}; done
-}
-report() { listen : <&3 & exit $1; }
+/** It reads the guardian's pid, and signals it. It lasts as long as the host, so no key can fall between two of them. */
+const TELL_GUARDIAN = `: runleash-job-control
 trap '' HUP QUIT TERM
-exec 3<&0
-listen report`;
+trap 'was_trapped=1; kill -USR1 $guardian' TSTP TTIN TTOU
+trap 'was_trapped=1; kill -USR2 $guardian' INT
+guardian=$1
+while was_trapped=; read -r line || [ -n "$was_trapped" ]; do guardian=\${line:-$guardian}; done`;
+/** It answers by its exit code, and is then replaced. */
+const TELL_HOST = `: runleash-job-control
+trap '' HUP QUIT TERM
+trap 'exit ${SUSPENDED}' TSTP TTIN TTOU
+trap 'exit ${INTERRUPTED}' INT
+read -r line`;
 /** How long the exit of a shell that has been signalled may take to reach us. */
 const REPORT_MS = 250;
 
 /**
  * Hears Ctrl-Z and Ctrl-C without a signal handler in the host, which would change what they do to it and could not run
- * during a blocking call. The terminal signals the host's whole process group, so a small shell waits in that group.
+ * during a blocking call. The terminal signals the host's whole process group, so two small shells wait in that group.
  */
 export class JobControl {
   readonly #os: OperatingSystem;
   #listener: Helper | null = null;
-  #guardian: number | null = null;
+  #messenger: Helper | null = null;
   #suspendedAt = -Infinity;
   #interruptedAt = -Infinity;
 
@@ -37,9 +36,13 @@ export class JobControl {
 
   /** Starts listening, if the host has a terminal. */
   reportTo(guardian: number | null): void {
-    this.#guardian = guardian;
-    if (!this.#listener && guardian !== null && hasTerminal(this.#os)) this.#start();
-    this.#listener?.write(`${guardian ?? "none"}\n`);
+    this.#messenger?.write(`${guardian ?? "none"}\n`);
+    if (guardian === null || !hasTerminal(this.#os)) return;
+    if (!this.#messenger) {
+      this.#messenger = this.#os.startHelper(["/bin/sh", "-c", TELL_GUARDIAN, "sh", `${guardian}`], {}, false);
+      void this.#messenger?.ended.catch(() => null).then(() => this.#messenger = null);
+    }
+    if (!this.#listener) this.#listen();
   }
 
   /** Whether the host has come back from Ctrl-Z since that time. */
@@ -66,15 +69,15 @@ export class JobControl {
     return !this.#listener || (os.hasProc() && /\) S /.test(os.readText(`/proc/${this.#listener.pid}/stat`, 64) ?? ""));
   }
 
-  #start(): void {
-    this.#listener = this.#os.startHelper(["/bin/sh", "-c", SCRIPT], {}, false);
+  #listen(): void {
+    this.#listener = this.#os.startHelper(["/bin/sh", "-c", TELL_HOST], {}, false);
     void this.#listener?.ended.catch(() => null).then((exit) => {
       this.#listener = null;
       // It may be signalled before it has set its traps.
       const isInterrupt = exit?.code === INTERRUPTED || exit?.signal === "SIGINT";
       if (isInterrupt) this.#interruptedAt = this.#os.clock.now();
       if (exit?.code === SUSPENDED) this.#suspendedAt = this.#os.clock.now();
-      if (isInterrupt || exit?.code === SUSPENDED) this.reportTo(this.#guardian);
+      if (isInterrupt || exit?.code === SUSPENDED) this.#listen();
     });
   }
 }

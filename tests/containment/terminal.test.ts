@@ -101,7 +101,8 @@ for (
     await using terminal = await shell();
     terminal.type(`${shellQuote(hostProgram(options + body(`sh(${JSON.stringify(script)})`)))}\n`);
     await sleeper.started(2);
-    for (const pauseMs of [4000, 0]) {
+    // The later ones come while the host is still catching up with the one before.
+    for (const pauseMs of [4000, 0, 0, 0, 0, 0]) {
       terminal.type("\x1a");
       await until(() => statesOf(sleeper) === "TT");
       await sleep(pauseMs);
