@@ -46,7 +46,7 @@ const common = { config: false, target: "node20", removeNodeProtocol: false, spl
 const format = ["esm", "cjs"];
 
 await build({ ...common, entry: { index: "mod.ts" }, format, clean: true, esbuildPlugins: [inlineWorker] });
-await build({ ...common, entry: { tool: "tool.ts" }, format, esbuildPlugins: [sharedLibrary] });
+await build({ ...common, entry: { tool: "tool.ts", screen: "screen.ts" }, format, esbuildPlugins: [sharedLibrary] });
 // The command line is read afresh at each start and makes no blocking call, so it is made small and gets no worker.
 await build({
   ...common,
@@ -58,7 +58,7 @@ await build({
 if (!process.argv.includes("--no-types")) {
   await build({
     ...common,
-    entry: { index: "mod.ts", tool: "tool.ts" },
+    entry: { index: "mod.ts", tool: "tool.ts", screen: "screen.ts" },
     format,
     dts: { only: true, banner: '/// <reference lib="esnext.disposable" />' },
   });

@@ -25,13 +25,15 @@ const PARTS = {
   ),
   shared: [/^src\/runtimes\//, [...CORE, "containment"]],
   extras: [/^src\/extras\//, CORE],
-  entry: [/^(mod|tool)\.ts$/, [...CORE, "runtimes", "extras"]],
+  entry: [/^(mod|tool|screen)\.ts$/, [...CORE, "runtimes", "extras"]],
   cli: [/^src\/cli\//, [...CORE, "runtimes", "extras", "entry"]],
 };
 /** What only containment and the runtimes may name, outside comments. */
 const SYSTEM_WORDS = /\/proc\b|\/bin\/ps\b|taskkill|setsid/;
 /** Built-in modules that only compute, and that every runtime has. */
 const PURE_MODULES = ["node:buffer", "node:path", "node:url"];
+/** Each dependency, and the one file that loads it. */
+const DEPENDENCIES = { "@xterm/headless": "src/extras/screen/emulator.ts" };
 const RUNTIME_GLOBALS = [
   "Deno",
   "Bun",
@@ -47,7 +49,12 @@ const RUNTIME_GLOBALS = [
 ];
 
 const posix = (file) => file.replaceAll(path.sep, "/");
-const files = ["mod.ts", "tool.ts", ...fs.readdirSync("src", { recursive: true }).map((file) => posix(`src/${file}`))]
+const files = [
+  "mod.ts",
+  "tool.ts",
+  "screen.ts",
+  ...fs.readdirSync("src", { recursive: true }).map((file) => posix(`src/${file}`)),
+]
   .filter((file) => file.endsWith(".ts"));
 const partOf = (file) => Object.keys(PARTS).find((part) => PARTS[part][0].test(file));
 const problems = [];
@@ -67,7 +74,8 @@ for (const file of files) {
   }
   const isPure = CORE.includes(part) || part === "containment";
   for (const name of specifiers.filter((each) => !each.startsWith("."))) {
-    if (isPure ? !PURE_MODULES.includes(name) : !name.startsWith("node:")) problems.push(`${file} imports ${name}`);
+    const isAllowed = isPure ? PURE_MODULES.includes(name) : name.startsWith("node:") || DEPENDENCIES[name] === file;
+    if (!isAllowed) problems.push(`${file} imports ${name}`);
   }
   const isPortable = CORE.includes(part) || part === "extras" || part === "cli";
   visit(ts.createSourceFile(file, text, ts.ScriptTarget.Latest, true), (node) => {

@@ -1,5 +1,7 @@
 import { parseArgs } from "node:util";
 import { show } from "../core/fault.ts";
+import { wrong } from "../core/plan/checks.ts";
+import { checkSize, type WantedSize } from "../core/plan/terminal.ts";
 
 type Kind = "switch" | "value" | "list";
 type Values<Flags> = {
@@ -59,6 +61,13 @@ export function duration(
     if (error instanceof RangeError) throw error;
     throw new TypeError(`${flag} must be seconds or a time with a unit, such as 500ms or 2min; got ${show(text)}`);
   }
+}
+
+export function terminalSize(text: string | undefined): WantedSize | undefined {
+  if (text === undefined) return;
+  const [, columns, rows] = /^\s*(\d+)\s*[x\xd7,]\s*(\d+)\s*$/i.exec(text) ?? [];
+  if (rows === undefined) wrong("--terminal-size", "COLUMNSxROWS, such as 120x40", text);
+  return checkSize({ columns: Number(columns), rows: Number(rows) }, "--terminal-size");
 }
 
 export function variables(assignments: readonly string[] = []): Record<string, string> {

@@ -16,6 +16,8 @@ Usage: runleash [options] -- command [arguments]
   --stdin TEXT          Its input, with \\n, \\t and \\\\ as escapes (default: our own stdin)
   --encoding LABEL      The encoding of its output, for --json (default utf-8)
   --shell               Run the words as one line of the shell
+  --terminal            Give it a terminal of its own, and pass keys and resizes on
+  --terminal-size CxR   The same, with a fixed size such as 120x40 (default: that of ours, or 80x24)
   --leftovers MODE      Its background jobs, once it exits: stop (default), stop-all (daemons too) or keep
   --keep-leftovers      The same as --leftovers keep
   --spare NAMES         Never signal these programs; may be repeated, or separated by commas

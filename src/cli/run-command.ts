@@ -9,7 +9,7 @@ import { checkEncoding } from "../core/plan/settings.ts";
 import { formatSize, parseDuration, parseSize, parseTimeout } from "../core/plan/units.ts";
 import { makeTracer } from "../core/report/tracer.ts";
 import { host } from "../runtimes/host.ts";
-import { duration, names, readArguments, requireCommand, variables } from "./arguments.ts";
+import { duration, names, readArguments, requireCommand, terminalSize, variables } from "./arguments.ts";
 import { passingDescriptors } from "./descriptors.ts";
 import { HELP, VERSION } from "./help.ts";
 import { conclude, notice, ownInput, printJson, settle, STDERR, STDOUT, write } from "./terminal.ts";
@@ -26,6 +26,8 @@ const FLAGS = {
   "stdin": "value",
   "encoding": "value",
   "shell": "switch",
+  "terminal": "switch",
+  "terminal-size": "value",
   "leftovers": "value",
   "keep-leftovers": "switch",
   "spare": "list",
@@ -51,6 +53,7 @@ export async function runCommand(args: readonly string[]): Promise<number> {
   const limit = values["output-limit"] === undefined ? undefined : parseSize(values["output-limit"], "--output-limit");
   const overflow = oneOf("kill", "head", "tail", "ends")(values.overflow ?? "kill", "--overflow");
   const encoding = checkEncoding(values.encoding ?? "utf-8", "--encoding");
+  const terminal = terminalSize(values["terminal-size"]) ?? values.terminal;
   const options: RunOptions = {
     timeout: duration(values.timeout, "--timeout", parseTimeout),
     idleTimeout: duration(values["idle-timeout"], "--idle-timeout", parseTimeout),
@@ -66,6 +69,7 @@ export async function runCommand(args: readonly string[]): Promise<number> {
     tracer: values.trace && makeTracer((line) => console.error("%s", line), {}, host.system.platform === "win32"),
     hostSignals: true,
     ...await ownInput(),
+    ...terminal && { terminal, interactive: false },
     ...values.stdin !== undefined &&
       { stdin: undefined, input: values.stdin.replace(/\\[nt\\]/g, (escape) => ESCAPES[escape] ?? escape) },
   };

@@ -2,13 +2,14 @@ import type { PendingTree, ProcessTrees, SharedTerminal, TreeRules } from "../co
 import { MARKER } from "../core/plan/environment.ts";
 import { ignore } from "../core/promises.ts";
 import { Guardian } from "./guardian.ts";
+import { relayInput } from "./input-relay.ts";
 import { JobControl } from "./job-control.ts";
 import { LoneChild } from "./lone-child.ts";
 import type { OperatingSystem } from "./os.ts";
 import { Poller } from "./poller.ts";
 import { PosixTree } from "./posix-tree.ts";
 import { RecentPids } from "./recent-pids.ts";
-import { hasTerminal, jobState, TerminalModes } from "./terminal.ts";
+import { hasTerminal, hostSize, jobState, TerminalModes } from "./terminal.ts";
 import { WindowsTree } from "./windows-tree.ts";
 
 /** Chooses how each run's processes are held on this system. */
@@ -76,6 +77,8 @@ export function createProcessTrees(os: OperatingSystem): ProcessTrees {
   return {
     prepare,
     jobState: () => jobState(os),
+    hostSize: () => hostSize(os),
+    relayInput: (to) => relayInput(to, os, guardian, modes),
     wasSuspendedSince: (time) => jobControl.wasSuspendedSince(time),
   };
 }

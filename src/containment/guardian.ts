@@ -38,7 +38,10 @@ export class Guardian {
   }
 
   /** Lists a run that is about to start. */
-  guard({ killDelay, containment, spare }: TreeRules, isInteractive: boolean): Guard {
+  guard(
+    { killDelay, containment, spare }: Pick<TreeRules, "killDelay" | "containment" | "spare">,
+    isInteractive: boolean,
+  ): Guard {
     const slot = this.#freeSlots.pop() ?? this.#lines.size;
     const runMark = `${this.#runs++ % 10 ** 8}`.padStart(8, "0");
     const delay = Math.min(Math.ceil(killDelay / 10), LONGEST_DELAY_CENTISECONDS);

@@ -32,6 +32,10 @@ export class LoneChild implements Tree {
     this.#poller.wake();
   }
 
+  hangUp(): void {
+    this.child?.kill("SIGHUP");
+  }
+
   signal(signal: Signal, missedOnly?: boolean): void | Promise<void> {
     if (!missedOnly) this.child?.kill(signal);
   }

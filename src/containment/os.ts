@@ -1,4 +1,4 @@
-import type { Environment, Exit, Signal } from "../core/backend.ts";
+import type { ByteSource, Environment, Exit, Signal, SpawnedProcess } from "../core/backend.ts";
 import type { Permission, System } from "../core/system.ts";
 
 /** Where the system keeps its own programs. */
@@ -29,6 +29,8 @@ export interface OperatingSystem extends System {
   startHelper(argv: readonly string[], env: Environment, detached: boolean): Helper | null;
   /** What a system tool printed, or `null` when it failed or took too long. */
   runTool(argv: readonly string[], keepsTerminal?: boolean): Promise<string | null>;
+  /** Starts a tool that has the host's stdin and process group. Its outputs must be pumped at once. */
+  startInputReader(argv: readonly string[]): Promise<SpawnedProcess & Record<"stdout" | "stderr", ByteSource>>;
   /** Has a tool run as the host exits, until the returned function is called. */
   runAtExit(argvOf: () => readonly string[] | null): () => void;
   /** The runtime does not put the terminal's modes back at its exit. */

@@ -17,7 +17,14 @@ import type { OperatingSystem } from "./os.ts";
 import { handOverPipes, holdsPipe, pipesWrittenBy, writesOutOf, writingTo } from "./pipes.ts";
 import { hasProcessTable, type Poller } from "./poller.ts";
 import { readStat } from "./proc.ts";
-import { type ProcessDetails, type ProcessEntry, type ProcessTable, SIGINT_BIT } from "./process-table.ts";
+import {
+  type ProcessDetails,
+  type ProcessEntry,
+  type ProcessTable,
+  SIGINT_BIT,
+  SIGTERM_BIT,
+  SIGTSTP_BIT,
+} from "./process-table.ts";
 import type { RecentPids } from "./recent-pids.ts";
 import { isNamed, meantToStay, nameOf } from "./spared.ts";
 
@@ -151,6 +158,14 @@ export class PosixTree implements Tree {
         this.#send(-target.group, signal);
       }
       this.#send(target.pid, signal);
+    }
+  }
+
+  /** SIGHUP would cut any other program's clean-up short. A shell with job control shows by what it ignores. */
+  hangUp(): void {
+    if (!this.#shared.os.hasProc()) return this.#origin.child?.kill("SIGHUP");
+    for (const { pid, ignored } of this.#targets.values()) {
+      if (ignored & (SIGTERM_BIT | SIGTSTP_BIT)) this.#send(pid, "SIGHUP");
     }
   }
 

@@ -18,6 +18,8 @@ export interface ProcessEntry {
 export const LONGEST_NAME = 15;
 export const SIGHUP_BIT = 1;
 export const SIGINT_BIT = 2;
+export const SIGTERM_BIT = 1 << 14;
+export const SIGTSTP_BIT = 1 << 19;
 
 /** What takes more reading, and is needed of few processes. A text is empty when it cannot be had. */
 export interface ProcessDetails {

@@ -1,3 +1,4 @@
+import type { TerminalSize } from "../core/backend.ts";
 import type { JobState } from "../core/containment.ts";
 import { type OperatingSystem, SYSTEM_PATH } from "./os.ts";
 import { descriptorsOf, fileAt } from "./pipes.ts";
@@ -16,6 +17,12 @@ export async function jobState(os: OperatingSystem): Promise<JobState> {
     : await os.runTool(["/bin/ps", "-o", "stat=", "-o", "tty=", "-p", `${os.pid}`]);
   if (row === null) return os.isTerminal(0) ? "foreground" : "no-terminal";
   return row.includes("+") ? "foreground" : row.includes("?") ? "no-terminal" : "background";
+}
+
+export async function hostSize(os: OperatingSystem): Promise<TerminalSize | null> {
+  const answer = os.isTerminal(1) ? await os.runTool(sttyCommand("size"), true) : null;
+  const [rows = 0, columns = 0] = answer?.split(" ").map(Number) ?? [];
+  return rows > 0 && columns > 0 ? { columns, rows } : null;
 }
 
 /** The stages of a pipeline start this close together, and the first may already have changed the modes. */
@@ -43,13 +50,13 @@ export class TerminalModes {
     this.#guardian = guardian;
   }
 
-  /** `leave` must follow. */
-  async save(): Promise<string | null> {
+  /** `leave` must follow. `areOurs`: we change the modes ourselves, so no pager is given the benefit of the doubt. */
+  async save(areOurs: boolean = false): Promise<string | null> {
     const at = this.#os.clock.now();
     if (!this.#last || at - this.#last.at > SAME_START_MS) this.#last = { modes: this.#stty("-g"), at };
     const isFirst = this.#runs++ === 0;
     const modes = (await this.#last.modes)?.trim() ?? null;
-    if (isFirst && modes) this.#restoreIfHostDies(modes);
+    if (isFirst && modes) this.#restoreIfHostDies(modes, areOurs);
     return modes;
   }
 
@@ -59,7 +66,7 @@ export class TerminalModes {
     if (--this.#runs === 0) this.#cancelAtExit?.();
   }
 
-  async restore(modes: string): Promise<void> {
+  async restore(modes: string, areOurs: boolean = false): Promise<void> {
     const os = this.#os;
     const terminal = os.hasProc() ? readTerminal(os) : null;
     // A shell that we killed had made itself the foreground, and could not give that back.
@@ -67,16 +74,16 @@ export class TerminalModes {
     if (isAbandoned) await os.runTool(["/bin/sh", "-c", TAKE_FOREGROUND], true);
     // In the background, the modes are another job's.
     if (!isAbandoned && await jobState(os) !== "foreground") return;
-    if (!mayBePagers(modes, os)) await this.#stty(modes);
+    if (areOurs || !mayBePagers(modes, os)) await this.#stty(modes);
   }
 
   /** A shell with job control takes over the modes that an exit leaves, so for that the guardian would come too late. */
-  #restoreIfHostDies(modes: string): void {
+  #restoreIfHostDies(modes: string, areOurs: boolean): void {
     const os = this.#os;
     const files = os.hasProc() ? [0, 1, 2].map((fd) => fileAt("self", fd, os) ?? "") : [];
     const terminal = files.find((file) => /^\/dev\/(pts\/\d+|tty\w+)$/.test(file));
     // With a pipe for the host's output, the modes may be a pager's by then.
-    if (!terminal || files[1]?.startsWith("pipe:")) return;
+    if (!terminal || (!areOurs && files[1]?.startsWith("pipe:"))) return;
     this.#guardian.keepModes(terminal, modes);
     if (os.leavesModes) this.#cancelAtExit = os.runAtExit(() => isInForeground(os) ? sttyCommand(modes) : null);
   }

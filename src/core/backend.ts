@@ -12,7 +12,15 @@ export type Signal = `SIG${
 export type Bytes = ReturnType<Uint8Array["slice"]>;
 
 /** An option that holds only if a backend declares it. */
-export type Capability = "argv0" | "uid" | "gid";
+export type Capability = "argv0" | "uid" | "gid" | "terminal";
+
+/** The size of a terminal, in characters. */
+export interface TerminalSize {
+  /** Its width. */
+  readonly columns: number;
+  /** Its height. */
+  readonly rows: number;
+}
 
 /** One of a child's two output streams. */
 export type StreamName = "stdout" | "stderr";
@@ -46,6 +54,11 @@ export interface SpawnRequest {
   readonly stdout: Stdio;
   /** `"stdout"` asks to share stdout's pipe. A backend that cannot do so gives a `stderr` of its own. */
   readonly stderr: Stdio | "stdout";
+  /**
+   * Give the child a new terminal of this size, as its controlling terminal and all three streams. The process's
+   * `stdin` types on it, closing that types the EOF key, and its `stdout` is all that the terminal shows.
+   */
+  readonly terminal?: TerminalSize | undefined;
   /** Further descriptors of the host's, which the child is to have under the same numbers. */
   readonly descriptors?: readonly number[] | undefined;
   /** Start the child in a session of its own. */
@@ -108,6 +121,8 @@ export interface SpawnedProcess {
   ageMs?(): number;
   /** Signals this one process. It is not called once `exited` has resolved. */
   kill(signal: Signal): void;
+  /** Changes the size of its terminal. It is not called again until a returned promise has settled. */
+  resize?(size: TerminalSize): void | Promise<void>;
   /** Stops the process from keeping the host alive. It is called when one survives SIGKILL. */
   unref?(): void;
 }
@@ -124,7 +139,7 @@ export interface SpawnBackend {
   readonly capabilities?: readonly Capability[];
   /**
    * Starts one process, or throws an error whose `code` is the system's (`ENOENT`, `EACCES`).
-   * The code `ELOST` says that the process may have started all the same.
+   * The code `ELOST` says that the process may have started all the same, and `ENOTTY` that no terminal can be had.
    */
   spawn(request: SpawnRequest): SpawnedProcess | Promise<SpawnedProcess>;
   /** Opens a pipe to join two children, or gives `null`: their bytes are then relayed. The caller closes both ends. */

@@ -1,4 +1,4 @@
-import type { Signal, SpawnRequest } from "./backend.ts";
+import type { Signal, SpawnRequest, TerminalSize } from "./backend.ts";
 import type { Child } from "./child.ts";
 
 /** How far a stop reaches: every descendant, the process group, or the child alone. */
@@ -21,6 +21,17 @@ export interface ProcessTrees {
   jobState(): Promise<JobState>;
   /** Whether Ctrl-Z has paused the host, and its trees with it, since that time on the system's clock. */
   wasSuspendedSince(time: number): boolean;
+  /** The size of the terminal that the host's stdout is, or `null`. */
+  hostSize(): Promise<TerminalSize | null>;
+  /** Passes the host's stdin on, key by key if it is a terminal. Gives the function that ends that, or `null`. */
+  relayInput(to: InputReceiver): Promise<(() => Promise<void>) | null>;
+}
+
+export interface InputReceiver {
+  /** The chunk is borrowed, and nothing more is read until the promise settles. */
+  onKeys(chunk: Uint8Array): Promise<void>;
+  onEnd(): void;
+  onResize(): void;
 }
 
 export type JobState = "foreground" | "background" | "no-terminal";
@@ -78,6 +89,8 @@ export interface Tree {
   wake(): void;
   /** Signals what the last scan found. `missedOnly` picks those that an earlier signal to the tree may have missed. */
   signal(signal: Signal, missedOnly?: boolean): void | Promise<void>;
+  /** Sends SIGHUP to what only a hang-up of the child's terminal would end, such as an interactive shell. */
+  hangUp(): void;
   /** Gives our pipes another reader, so that members which live on do not die of SIGPIPE. */
   handOverPipes?(): Promise<void>;
   /** How the processes of the last scan are getting on with a pipe, of which the host has an end as `fd`. */

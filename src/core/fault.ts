@@ -7,6 +7,7 @@ export type FaultCode =
   | "permission-denied"
   | "arguments-too-long"
   | "out-of-resources"
+  | "terminal-unavailable"
   | "spawn-failed"
   | "idle-timeout"
   | "line-too-long"

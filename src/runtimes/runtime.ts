@@ -1,4 +1,4 @@
-import type { Capability, Environment, SpawnBackend, SpawnRequest } from "../core/backend.ts";
+import type { Capability, Environment, SpawnBackend, SpawnRequest, Stdio } from "../core/backend.ts";
 import type { Helper, OperatingSystem } from "../containment/os.ts";
 
 /** `"user"` is the right to know who the host runs as. */
@@ -27,8 +27,10 @@ export interface Runtime {
   writeFile?(fd: number, bytes: Uint8Array, signal?: AbortSignal): Promise<void>;
 }
 
-/** What the backends of all three runtimes honour. Windows has no user or group ids. */
-export const CAPABILITIES: readonly Capability[] = process.platform === "win32" ? ["argv0"] : ["argv0", "uid", "gid"];
+/** What the backends of all three runtimes honour. Windows has no user or group ids, and no `/dev/ptmx`. */
+export const CAPABILITIES: readonly Capability[] = process.platform === "win32"
+  ? ["argv0"]
+  : ["argv0", "uid", "gid", "terminal"];
 
 /** A request's descriptors, as Node and Bun both take them. */
 export function stdioOf(request: SpawnRequest): (number | "ignore" | "inherit" | "pipe")[] {
@@ -49,7 +51,7 @@ export function argv0Of({ file, argv0 = file, verbatimArguments }: SpawnRequest)
 /** The request for a short-lived tool of our own, whose stdout is read. */
 export function toolRequest(
   [file = "", ...args]: readonly string[],
-  stdin: "ignore" | "pipe",
+  stdin: Stdio,
   env: Environment = {},
 ): SpawnRequest {
   const windows = process.platform === "win32";

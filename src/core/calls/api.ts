@@ -1,4 +1,4 @@
-import type { Bytes, Signal } from "../backend.ts";
+import type { Bytes, Signal, TerminalSize } from "../backend.ts";
 import type { LineOf, LineSource } from "../output/lines/line-batches.ts";
 import type { From } from "../output/readers/readers.ts";
 import type { Cursor, Reading } from "../output/readers/replay.ts";
@@ -41,7 +41,9 @@ export interface DetachedOptions extends
 }
 
 /** One command of a pipeline, with options of its own if it needs any. */
-export type Stage = Command | ({ readonly command: Command } & Pick<RunOptions, "cwd" | "env" | "okCodes" | "argv0">);
+export type Stage =
+  | Command
+  | ({ readonly command: Command } & Pick<RunOptions, "cwd" | "env" | "okCodes" | "argv0" | "terminal">);
 
 /** Commands with each one's stdout as the next one's stdin, for a call that takes them in place of one. */
 export interface Pipeline {
@@ -107,6 +109,8 @@ export interface RunningProcess<Output extends string | Uint8Array = string, Res
   stop(options?: Pick<RunOptions, "killDelay">): Promise<Result>;
   /** Sends one signal to the tree, by default SIGKILL. The status is whatever the child then does. */
   kill(signal?: Signal): Promise<void>;
+  /** Changes the size of its terminal. It resolves once the program has been told. */
+  resize(size: TerminalSize): Promise<void>;
   /** The question that either stream has ended in since the last write, or `null`. */
   detectPrompt(): Prompt | null;
   /** Answers the open question and gives it, or `null` if there is none. Rejects rather than answer a password prompt. */

@@ -27,7 +27,8 @@ export async function superviseAndReport(
   const targets = { stdout: streamOf(settings.stdout), stderr: streamOf(settings.stderr) };
   const outcome = await run.supervise(launch, { ...hooks, observers, targets, ticks, started, input: settings.input });
   if (run.adopted) live.adopt(run.adopted);
-  const isExcused = hooks.wasCutOff?.() || (run.streams.isStdoutClosed && isBrokenPipe(outcome.exit));
+  const lostItsReader = isBrokenPipe(outcome.exit) || (plan.terminal !== null && outcome.exit?.signal === "SIGHUP");
+  const isExcused = hooks.wasCutOff?.() || (run.streams.isStdoutClosed && lostItsReader);
   const report = new Report(plan, outcome, monitors.failures, isExcused);
   const ending = monitors.ended(() => report.result);
   if (ending) await within(host.system.clock, plan.drainTimeout, ending);

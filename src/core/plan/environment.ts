@@ -2,6 +2,7 @@ import type { Environment } from "../backend.ts";
 import { type Interruption, show, startFailure } from "../fault.ts";
 import type { System } from "../system.ts";
 import type { Settings } from "./settings.ts";
+import { TERMINAL_VARIABLES } from "./terminal.ts";
 
 /** The variable that marks a run's descendants: one mark for each run that they are under. */
 export const MARKER = "RUNLEASH_RUN";
@@ -40,6 +41,10 @@ export function childEnvironment(settings: Settings, cwd: string, system: System
     : env.PWD !== cwd &&
       (settings.cwd !== undefined || !(system.lacks("read", env.PWD) || system.realPath(env.PWD) === cwd));
   if (isStale) env.PWD = cwd;
+  for (const [name, value] of settings.terminal ? TERMINAL_VARIABLES : []) {
+    if (value === null) delete env[name];
+    else env[name] = value;
+  }
   for (const [name, value] of settings.env ?? []) {
     if (windows) delete env[spellingIn(env, name)];
     if (value !== null) env[name] = value;

@@ -24,6 +24,11 @@ export function resolveLaunch(plan: Plan, settings: Settings, { system, backend 
   if (unserved) {
     return startFailure("spawn-failed", `The option ${unserved} cannot be served by this backend or system`);
   }
+  if (plan.terminal && !backend.capabilities?.includes("terminal")) {
+    return terminalUnavailable(
+      'it takes Linux or macOS, or a backend that declares "terminal", as one on node-pty can',
+    );
+  }
   const windows = system.platform === "win32";
   const knowsPath = !plan.extendEnv || variableIn(plan.env, "PATH", windows) !== undefined;
   const scope = readScope(system);
@@ -60,6 +65,10 @@ export function resolveLaunch(plan: Plan, settings: Settings, { system, backend 
   }
   const allowBatchFiles = settings.allowBatchFiles ?? false;
   return windowsLaunch({ executable: file, args, usesShell, allowBatchFiles, env, cwd }, system);
+}
+
+export function terminalUnavailable(why: string, cause?: unknown): Interruption {
+  return startFailure("terminal-unavailable", `No terminal can be had: ${why}`, cause);
 }
 
 function lacksPath(plan: Plan, windows: boolean): boolean {
@@ -120,6 +129,8 @@ export function explainStartFailure(
       return startFailure("not-executable", `The system refused to run ${quote(file)} in ${quote(plan.cwd)}`, error);
     case "EPERM":
       return startFailure("permission-denied", whyDenied(error, plan), error);
+    case "ENOTTY":
+      return terminalUnavailable(messageOf(error), error);
     case "E2BIG":
       return startFailure(
         "arguments-too-long",

@@ -1,4 +1,4 @@
-import type { Bytes, Clock, Environment, Signal, SpawnBackend } from "../backend.ts";
+import type { Bytes, Clock, Environment, Signal, SpawnBackend, TerminalSize } from "../backend.ts";
 import type { Containment } from "../containment.ts";
 import type { Duration, Size } from "./units.ts";
 
@@ -148,6 +148,8 @@ export interface Options<Encoding extends string = string, Result = unknown> ext
   readonly stdin?: "ignore" | "inherit" | "pipe" | { readonly file: string | URL } | undefined;
   /** Let the child use the host's terminal, whatever its stdin is. By default, only if it inherits that as stdin. */
   readonly interactive?: boolean | undefined;
+  /** Give the child a terminal of its own. It is 80 by 24, or the host's size when the output is shown there. */
+  readonly terminal?: boolean | { readonly [Part in keyof TerminalSize]?: number | undefined } | undefined;
   /** Where stdout goes. By default, `"capture"`. */
   readonly stdout?: OutputTarget | undefined;
   /** Where stderr goes. By default, `"capture"`; `"stdout"` merges the two. */

@@ -8,6 +8,7 @@ import { pathsOf, preferLocalPrograms } from "./lookup.ts";
 import type { Identity, LeftoverPolicy } from "./options.ts";
 import { lineLimitOf, outputRoute, type Purpose, type Route, type StdinRoute, stdinRoute } from "./routes.ts";
 import type { Settings } from "./settings.ts";
+import { refuseTerminalConflicts, type WantedSize } from "./terminal.ts";
 import { windowsShellCommand } from "./windows/launch.ts";
 
 /** One command with its options settled. It never changes, and it is plain data, so it can go to another thread. */
@@ -26,6 +27,7 @@ export interface Plan {
 
   readonly stdin: StdinRoute;
   readonly interactive: boolean | null;
+  readonly terminal: WantedSize | null;
   readonly inputLimit: number;
   readonly stdout: Route;
   readonly stderr: Route;
@@ -75,11 +77,12 @@ export function makePlan(command: unknown, settings: Settings, purpose: Purpose,
     outerMarks,
     refusal,
     stdin: stdinRoute(settings, purpose.kind, system),
-    interactive: settings.interactive ?? null,
+    interactive: settings.terminal ? false : settings.interactive ?? null,
+    terminal: settings.terminal || null,
     inputLimit: settings.inputLimit ?? Infinity,
     stdout: outputRoute("stdout", settings, purpose, system),
     stderr: outputRoute("stderr", settings, purpose, system),
-    mergeStderr: settings.stderr === "stdout",
+    mergeStderr: settings.stderr === "stdout" || Boolean(settings.terminal),
     encoding: settings.encoding ?? "utf-8",
     lineLimit: lineLimitOf(settings),
     splitOnCR: settings.splitOnCR ?? false,
@@ -99,6 +102,7 @@ export function makePlan(command: unknown, settings: Settings, purpose: Purpose,
     okCodes: settings.okCodes ?? [0],
   };
   refuseConflicts(plan, settings, purpose, system);
+  if (plan.terminal) refuseTerminalConflicts(settings, purpose);
   return Object.freeze(plan);
 }
 

@@ -19,6 +19,7 @@ import {
 } from "./checks.ts";
 import { checkText } from "./command.ts";
 import type { Input, OutputMonitor, OutputStream, PolicyRequest, ProcessMonitor, Trace } from "./options.ts";
+import { checkTerminal } from "./terminal.ts";
 import { parseDuration, parseSize, parseTimeout } from "./units.ts";
 
 const POLICY_CHECKS = {
@@ -60,6 +61,7 @@ const CHECKS = {
       ? { file: checkFields({ file: checkPath }, value, name).file ?? checkPath(undefined, `${name}.file`) }
       : oneOf("ignore", "inherit", "pipe")(value, name),
   interactive: checkBoolean,
+  terminal: checkTerminal,
   stdout: checkTarget,
   stderr: (value: unknown, name: string) => value === "stdout" ? "stdout" as const : checkTarget(value, name),
   encoding: checkEncoding,
@@ -114,6 +116,8 @@ const HINTS: Readonly<Record<string, string>> = {
   verbose: "use tracer: commandTracer(console.error)",
   allow: "use policy: { allow }",
   block: "use policy: { block }",
+  pty: "use terminal",
+  tty: "use terminal",
   all: 'use stderr: "stdout"',
   detached: 'use startDetached, or leftovers: "keep"',
   backend: "only createRunner takes it",

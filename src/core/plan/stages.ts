@@ -4,7 +4,7 @@ import { makePlan, type Plan } from "./plan.ts";
 import type { Purpose } from "./routes.ts";
 import { readSettings, type Settings } from "./settings.ts";
 
-const STAGE_OPTIONS = ["cwd", "env", "okCodes", "argv0"];
+const STAGE_OPTIONS = ["cwd", "env", "okCodes", "argv0", "terminal"];
 
 export function isPipeline(command: unknown): command is { readonly pipeline: unknown } {
   return isRecord(command) && "pipeline" in command;

@@ -38,7 +38,7 @@ export interface Connections {
 export const STREAMS: readonly StreamName[] = ["stdout", "stderr"];
 /** Enough of the end of a stream to tell what the command was waiting for. */
 export const ENDING_BYTES = 4096;
-const HOST_FD = { stdout: 1, stderr: 2 } as const;
+export const HOST_FD = { stdout: 1, stderr: 2 } as const;
 
 /** More than any pipe or socket holds, so that reading this much has read all that the child left in it. */
 const PIPE_CAPACITY = 2 * 2 ** 20;
@@ -83,6 +83,7 @@ export class Streams {
   route(connections: Connections): Pick<SpawnRequest, "stdin" | "stdout" | "stderr" | "inputBytes"> {
     const { stdin, mergeStderr } = this.#plan;
     const stdout = connections.stdout ?? this.#routeOutput("stdout", connections);
+    if (this.#plan.terminal) return { stdin: "pipe", stdout, stderr: "stdout" };
     const merged = stdout === "pipe" ? "stdout" : stdout === "inherit" ? { fd: HOST_FD.stdout } : stdout;
     return {
       stdin: connections.stdin ?? (typeof stdin === "object" ? { fd: this.redirects.fds.stdin as number } : stdin),
@@ -180,7 +181,7 @@ export class Streams {
     const file = this.redirects.fds[stream];
     const target = targets?.[stream];
     const isWatched = observers[stream].length > 0 || plan.idleTimeout !== Infinity || route.writeLimit || target;
-    if (route.keep === null && !isWatched) {
+    if (route.keep === null && !isWatched && !plan.terminal) {
       if (route.show) return "inherit";
       if (file === undefined && !isLive) return "ignore";
       // A job that is kept past the run must be able to go on writing its log.

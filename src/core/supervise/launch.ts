@@ -25,7 +25,7 @@ export function processLost(error: unknown): Interruption {
 export async function launchChild(
   run: RunState,
   launch: Launch,
-  stdio: Pick<SpawnRequest, "stdin" | "stdout" | "stderr" | "inputBytes">,
+  stdio: Pick<SpawnRequest, "stdin" | "stdout" | "stderr" | "inputBytes" | "terminal">,
 ): Promise<Launched> {
   const { plan, host } = run;
   const pending = host.trees.prepare(launch.env ? { ...plan, env: launch.env } : plan, host.backend.local === true);
@@ -52,6 +52,10 @@ async function awaitSpawn(run: RunState, spawning: Promise<SpawnedProcess>): Pro
   const spawned = await Promise.race([spawning, run.interrupted]);
   if (spawned) return spawned;
   if (await within(run.host.clock, run.plan.killTimeout, spawning.catch(ignore))) return await spawning;
-  spawning.then((late) => new Child(late).kill("SIGKILL"), ignore);
+  spawning.then((late) => {
+    new Child(late).kill("SIGKILL");
+    late.stdin?.abort();
+    for (const output of [late.stdout, late.stderr]) void output?.cancel()?.catch(ignore);
+  }, ignore);
   return null;
 }

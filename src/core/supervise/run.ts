@@ -7,6 +7,7 @@ import type { Launch } from "../plan/launch.ts";
 import type { Plan } from "../plan/plan.ts";
 import { defer, type Deferred, ignore } from "../promises.ts";
 import { type Connections, Streams } from "../stdio/streams.ts";
+import { Terminal } from "../stdio/terminal.ts";
 import type { Host } from "../system.ts";
 import { Timer, within } from "../timer.ts";
 import { Adopted } from "./adopted.ts";
@@ -33,6 +34,8 @@ export class Run implements RunState {
   readonly host: Host;
   readonly deadlines: Deadlines;
   readonly streams: Streams;
+  /** Present when the child has a terminal of its own. */
+  readonly terminal: Terminal | null;
   /** Set when the run ends with leftovers to adopt. */
   adopted: Adopted | null = null;
   /** A change applies to a stop that has yet to begin. */
@@ -53,6 +56,7 @@ export class Run implements RunState {
     this.host = host;
     this.deadlines = deadlines;
     this.killDelay = plan.killDelay;
+    this.terminal = plan.terminal && new Terminal(plan, host);
     this.streams = new Streams(plan, host.system, {
       clock: host.system.clock,
       elapsed: () => this.#elapsed(),
@@ -86,6 +90,7 @@ export class Run implements RunState {
 
     const endReason = !child ? "error" : ended.drainTimedOut ? "drain-timeout" : "eof";
     const isDelivered = await streams.flush(endReason, this.#cancelled.promise);
+    if (this.terminal) await this.terminal.close();
     // With output undelivered, the run has not ended well even if the child did.
     if (!isDelivered) this.#interruption ??= this.#lateCancellation;
     const durationMs = this.#elapsed();
@@ -165,7 +170,7 @@ export class Run implements RunState {
   }
 
   async #launch(launch: Launch | Interruption, hooks: RunHooks): Promise<Launched> {
-    const { streams } = this;
+    const { streams, terminal } = this;
     streams.observe(hooks);
     if ("status" in launch) this.interrupt(launch);
     if ("status" in launch || this.#interruption) return {};
@@ -177,9 +182,11 @@ export class Run implements RunState {
     // Opening a FIFO can wait for ever.
     const unopened = !streams.redirects.isEmpty && await Promise.race([streams.redirects.open(), this.interrupted]);
     if (unopened) this.interrupt(unopened);
+    const unavailable = !this.#interruption && terminal && await Promise.race([terminal.open(), this.interrupted]);
+    if (unavailable) this.interrupt(unavailable);
     if (this.#interruption) return {};
 
-    const launched = await launchChild(this, launch, streams.route(hooks));
+    const launched = await launchChild(this, launch, { ...streams.route(hooks), terminal: terminal?.size });
     const { spawned, child, tree, failure } = launched;
     [this.#child, this.#tree] = [child, tree];
     hasPipes = Boolean(spawned?.stdin ?? spawned?.stdout ?? spawned?.stderr);
@@ -190,6 +197,7 @@ export class Run implements RunState {
       if (this.#interruption) tree?.wake();
     });
     streams.connect(spawned, hooks);
+    terminal?.connect(spawned, streams, hooks.stdin !== undefined);
     hooks.started(child.pid);
     return launched;
   }

@@ -40,6 +40,7 @@ export async function escalate(run: Stoppable, tree: Tree, scope: Scope): Promis
       // A stopped process handles no signal until it runs again.
       void tree.signal("SIGCONT", missedOnly);
     };
+    if (run.plan.terminal) tree.hangUp();
     terminate(false);
     // No sooner, or a flood would use up the room that a clean-up handler needs for its log.
     run.streams?.overrideBackpressure();

@@ -18,6 +18,7 @@ import { soon } from "../system/clock.ts";
 import { PipeSupply } from "../pipes/pipe-supply.ts";
 import { withOwnPipes } from "../pipes/own-pipes.ts";
 import { pollingSink, pollingSource } from "../pipes/polling.ts";
+import { withTerminals } from "../terminal/pseudo-terminal.ts";
 import { windowsOptions } from "../system/windows.ts";
 import { isAtLeast } from "../system/versions.ts";
 import { argv0Of, CAPABILITIES, type Runtime, stdioOf, toolRequest } from "../runtime.ts";
@@ -54,8 +55,13 @@ export function bunRuntime(): Runtime {
   // Before Bun 1.5, a `net.Socket` on a pipe loses input or never writes it.
   const ends = { readFrom, writeTo: pollingSink };
   const { spawn, openPipe, pipeFolder } = withOwnPipes(spawnNative, spawnNative, new PipeSupply(spawnNative), ends);
-  const capabilities = isOld() ? ["argv0"] as const : CAPABILITIES;
-  const backend = { local: true, capabilities, openPipe, spawn: withLauncher(spawn, { hasProc: hasOwnProc }) };
+  const capabilities = CAPABILITIES.filter((each) => !isOld() || (each !== "uid" && each !== "gid"));
+  // Bun's own terminal cannot be paused, so a slow reader would not hold its child up.
+  const spawnAnywhere = withTerminals(withLauncher(spawn, { hasProc: hasOwnProc }), {
+    spawnNative,
+    read: (master, exited) => hasOwnProc() && !isOld() ? readFrom(master, exited) : null,
+  });
+  const backend = { local: true, capabilities, openPipe, spawn: spawnAnywhere };
   return { backend, spawnNative, startHelper, pipeFolder };
 }
 

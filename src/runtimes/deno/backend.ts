@@ -2,9 +2,11 @@ import type { ByteSink, ByteSource, Exit, SpawnedProcess, SpawnRequest, Stdio } 
 import { codeOf, messageOf } from "../../core/fault.ts";
 import { ignore } from "../../core/promises.ts";
 import { pullSource } from "../../core/stdio/sources.ts";
-import { asPipeError, fs, IS_OLD_DENO, systemError } from "../system/builtins.ts";
+import { asPipeError, errorName, fs, IS_OLD_DENO, systemError } from "../system/builtins.ts";
 import { soon } from "../system/clock.ts";
 import { deno, type DenoChild } from "./api.ts";
+import { countedWrite } from "./counted-write.ts";
+import { withTerminals } from "../terminal/pseudo-terminal.ts";
 import { DenoHelper } from "./helper.ts";
 import { environment, hasProc, lacks, variable } from "./permissions.ts";
 import { needsHeldPipes, spawnWithHeldPipes } from "./pipes.ts";
@@ -26,11 +28,12 @@ export function denoRuntime(): Runtime {
     spawnNative(request, process.platform !== "win32" && !lacks("run"));
   const named = new NamedPipes(spawnNative);
   const spawnNamed = withRealPipes(spawnGuarded, (names) => usesNamedPipes() ? named.open(names) : []);
-  const spawn = withLauncher(
+  const launch = withLauncher(
     (request) => hasProc() ? spawnWithHeldPipes(request, spawnGuarded, spawnNative) : spawnNamed(request),
     // Deno forks to start a session, which is slow in a large host, and drops root's supplementary groups.
     { hasProc, avoidsDetached: !IS_OLD_DENO, copiesStreams, confusesStreams: IS_OLD_DENO, delegatesArgv0: mayWrap },
   );
+  const spawn = withTerminals(launch, { spawnNative, missingFlag: () => lacks("proc"), write: countedWrite });
   let guardian: DenoHelper | undefined;
   const backend = {
     local: true,
@@ -131,9 +134,7 @@ function startErrorCode(error: unknown): string {
   // Before 2.8, Deno starts nothing once the host's own directory is gone. The program is not to blame.
   if (message.includes("failed resolving cwd")) return "";
   const [, errno] = /\(os error (\d+)\)/.exec(message) ?? [];
-  const codes = process.platform === "win32" ? [] : Object.entries(process.getBuiltinModule("node:os").constants.errno);
-  return codeOf(error) ?? codes.find(([, number]) => number === Number(errno))?.[0] ??
-    CODES_BY_NAME[(error as Error).name] ?? "";
+  return codeOf(error) ?? errorName(Number(errno)) ?? CODES_BY_NAME[(error as Error).name] ?? "";
 }
 
 /** Deno has no names for the real-time signals, and rejects instead. */

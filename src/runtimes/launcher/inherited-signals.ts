@@ -1,7 +1,7 @@
+import { SIGTERM_BIT } from "../../containment/process-table.ts";
 import { ignore } from "../../core/promises.ts";
 import { readText } from "../system/files.ts";
 
-const SIGTERM_BIT = 1 << 14;
 const SIGCHLD_BIT = 1 << 16;
 let wouldPassOn: boolean | undefined;
 

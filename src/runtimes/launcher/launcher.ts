@@ -48,13 +48,14 @@ export function withLauncher(spawnBare: Spawn, runtime: Shortcomings): Spawn {
   }
 
   function launch(request: SpawnRequest, skipped: ReadonlySet<string> = refusing): ReturnType<Spawn> {
-    const { argv0, env, stderr } = request;
+    const { argv0, env, stderr, terminal } = request;
     const hasProc = runtime.hasProc();
     const session = hasProc && request.detached && runtime.avoidsDetached ? newSession() : null;
     const mark = hasProc && request.mark ? markInLimit(request.mark, env, skipped) : null;
     const closesCopies = runtime.copiesStreams?.(request) ?? false;
     const steps: FinalSteps = {
       closesCopies,
+      terminal,
       mergesStderr: closesCopies && Boolean(runtime.confusesStreams) && typeof stderr === "object" && stderr.fd === 1,
       resetsSignals: checkInheritedSignals(hasProc),
       rawVariables: hasProc ? rawVariables().filter(({ name, value }) => env[name] === value) : [],
@@ -63,12 +64,20 @@ export function withLauncher(spawnBare: Spawn, runtime: Shortcomings): Spawn {
       return spawn(request);
     }
     const last = finalSteps({ ...steps, argv0, ...!hasProc && { rawVariables: loaderVariables(env) } });
+    const wrappers = [session, mark, last].filter((wrapper) => wrapper !== null);
+    // The wrapper that takes a terminal reports on the exec itself.
+    if (terminal) {
+      return Promise.resolve(spawnBare(wrap(request, wrappers))).then((child) => ({
+        ...child,
+        isMarked: mark !== null,
+      }));
+    }
     if ((argv0 !== undefined && !last) || !seemsRunnable(request.file)) return spawn(request);
     const retry = (isForGood: boolean): ReturnType<Spawn> => {
       if (mark && isForGood) refusing.add(mark.name);
       return mark ? launch(request, new Set([...skipped, mark.name])) : spawn(request);
     };
-    return launchThrough([session, mark, last].filter((wrapper) => wrapper !== null), request, mark !== null, retry);
+    return launchThrough(wrappers, request, mark !== null, retry);
   }
 
   /** `retry` is called if the program has not run, for a fault of the wrappers'. */

@@ -1,9 +1,10 @@
 import { Buffer } from "node:buffer";
 import { SYSTEM_PATH } from "../../containment/os.ts";
-import type { Environment } from "../../core/backend.ts";
+import type { Environment, TerminalSize } from "../../core/backend.ts";
 import { fs } from "../system/builtins.ts";
 import { readText } from "../system/files.ts";
 import type { RawVariable } from "../system/raw-variables.ts";
+import { type Ioctls, ioctlsOf, takeTerminal } from "../terminal/ioctls.ts";
 
 /** A system program that changes one thing about its own process, and then becomes the rest of its arguments. */
 export interface Wrapper {
@@ -67,6 +68,8 @@ export interface FinalSteps {
   /** Variables to give their bytes back. */
   readonly rawVariables: readonly RawVariable[];
   readonly argv0?: string | undefined;
+  /** Take a terminal of this size, whose master is stderr. */
+  readonly terminal?: TerminalSize | undefined;
 }
 
 const CLOSE_COPIES = `sub file { join ":", (stat "/dev/fd/$_")[0, 1] } my %own = map { (file(), 1) } 0..2;
@@ -78,11 +81,11 @@ const RESTORE_VARIABLES = `for (split /,/, delete $ENV{RUNLEASH_RAW}) {
 my ($decoded, $entry) = map { pack "H*", $_ } split /:/; my ($name, $value) = split /=/, $entry, 2;
 delete $ENV{$decoded}; $ENV{$name} = $value }`;
 const EXEC = `delete $ENV{PERL_SKIP_LOCALE_INIT}; my ($name, $file) = splice @ARGV, 0, 2;
-exec { $file } length $name ? $name : $file, @ARGV; exit($! == 2 ? 127 : 126)`;
+exec { $file } length $name ? $name : $file, @ARGV; syswrite $report, $! + 0 if $report; exit($! == 2 ? 127 : 126)`;
 
 /** It has to be the last wrapper, since each exec sets `argv0` anew. */
 export function finalSteps(
-  { closesCopies, mergesStderr, resetsSignals, rawVariables, argv0 }: FinalSteps,
+  { closesCopies, mergesStderr, resetsSignals, rawVariables, argv0, terminal }: FinalSteps,
 ): Wrapper | null {
   const raw = rawVariables.map(({ name, bytes }) => `${Buffer.from(name).toString("hex")}:${bytes.toString("hex")}`);
   const steps = [
@@ -90,6 +93,7 @@ export function finalSteps(
     mergesStderr && MERGE_STDERR,
     resetsSignals && RESET_SIGNALS,
     raw[0] && RESTORE_VARIABLES,
+    terminal && takeTerminal(terminal, ioctlsOf() as Ioctls),
   ];
   if (!steps.some(Boolean) && argv0 === undefined) return null;
   // These flags, and the variable, keep perl from acting on the child's PERL5OPT, PERL_UNICODE and locale.

@@ -1,15 +1,15 @@
 import type { ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
-import type { ByteSource, Environment, Exit, SpawnedProcess, SpawnRequest } from "../../core/backend.ts";
+import type { Environment, Exit, SpawnedProcess, SpawnRequest } from "../../core/backend.ts";
 import type { Helper } from "../../containment/os.ts";
 import { codeOf } from "../../core/fault.ts";
 import { MARKER } from "../../core/plan/environment.ts";
-import { defer, ignore } from "../../core/promises.ts";
+import { ignore } from "../../core/promises.ts";
 import { withLauncher } from "../launcher/launcher.ts";
 import { closeQuietly, fs, hasOwnProc } from "../system/builtins.ts";
 import { isLargeHost, withSpawnHelper } from "./large-host.ts";
-import { readBuffer } from "../pipes/polling.ts";
-import { descriptorSink, sinkOf, sourceOf } from "./streams.ts";
+import { withTerminals } from "../terminal/pseudo-terminal.ts";
+import { descriptorSink, descriptorSource, sinkOf, sourceOf } from "./streams.ts";
 import { PipeSupply } from "../pipes/pipe-supply.ts";
 import { withOwnPipes } from "../pipes/own-pipes.ts";
 import { windowsOptions } from "../system/windows.ts";
@@ -23,7 +23,7 @@ export function nodeRuntime(isOwnWorker: boolean): Runtime {
       : spawnNative(request);
   const supply = new PipeSupply(spawnNative, spawnPipeShell);
   const withPipes = withOwnPipes(withSpawnHelper(spawnNative), spawnNative, supply, {
-    readFrom,
+    readFrom: (fd) => descriptorSource(fd, "pipe"),
     writeTo: descriptorSink,
   });
   // When a user's worker thread ends, Node closes every descriptor that `fs` opened there and did not close. Ours are
@@ -41,7 +41,10 @@ export function nodeRuntime(isOwnWorker: boolean): Runtime {
     local: true,
     capabilities: CAPABILITIES,
     openPipe,
-    spawn: withLauncher(spawn, { hasProc: hasOwnProc }),
+    spawn: withTerminals(withLauncher(spawn, { hasProc: hasOwnProc }), {
+      spawnNative,
+      read: (master) => hasOwnProc() && mayUseDescriptors() ? descriptorSource(master, "terminal") : null,
+    }),
   };
   return { backend, spawnNative, startHelper, environment, pipeFolder };
 }
@@ -113,24 +116,4 @@ function environment(): Record<string, string> {
     if (value !== undefined) copy[name] = value;
   }
   return copy;
-}
-
-function readFrom(fd: number): ByteSource {
-  let socket: Socket | undefined;
-  return {
-    pump(accept: (chunk: Uint8Array) => void | Promise<void>): Promise<void> {
-      const ended = defer();
-      const buffer = readBuffer();
-      const callback = (count: number): boolean => {
-        const pause = accept(buffer.subarray(0, count));
-        void pause?.then(() => socket?.resume());
-        return !pause;
-      };
-      const options = { fd, readable: true, writable: false, onread: { buffer, callback } };
-      socket = new (process.getBuiltinModule("node:net").Socket)(options);
-      socket.on("error", ended.reject).on("end", ended.resolve).on("close", () => ended.resolve());
-      return ended.promise;
-    },
-    cancel: () => void socket?.destroy(),
-  };
 }

@@ -1,7 +1,10 @@
+import { Buffer } from "node:buffer";
+import type { Socket } from "node:net";
 import type { Readable, Writable } from "node:stream";
 import type { ByteSink, ByteSource } from "../../core/backend.ts";
 import { defer, ignore } from "../../core/promises.ts";
-import { asPipeError } from "../system/builtins.ts";
+import { readBuffer } from "../pipes/polling.ts";
+import { asPipeError, fs, orNull } from "../system/builtins.ts";
 
 export function sinkOf(stream: Writable): ByteSink {
   // A failed write says so to its callback.
@@ -42,4 +45,35 @@ export function sourceOf(stream: Readable): ByteSource {
 /** Writes to a pipe's descriptor without blocking, and closes it at the end. */
 export function descriptorSink(fd: number): ByteSink {
   return sinkOf(new (process.getBuiltinModule("node:net").Socket)({ fd, readable: false, writable: true }));
+}
+
+/** Reads a descriptor on the event loop, and closes it at the end. */
+export function descriptorSource(fd: number, kind: "pipe" | "terminal"): ByteSource {
+  let socket: Socket | undefined;
+  return {
+    async pump(accept: (chunk: Uint8Array) => void | Promise<void>): Promise<void> {
+      const ended = defer();
+      const buffer = readBuffer();
+      const callback = (count: number): boolean => {
+        const pause = accept(buffer.subarray(0, count));
+        void pause?.then(() => socket?.resume());
+        return !pause;
+      };
+      const options = { fd, readable: true, writable: false, onread: { buffer, callback } };
+      socket = kind === "pipe"
+        ? new (process.getBuiltinModule("node:net").Socket)(options)
+        : new (process.getBuiltinModule("node:tty").ReadStream)(fd, options).resume();
+      const rest: Buffer[] = [];
+      socket.on("error", ended.reject).on("close", () => ended.resolve()).on("end", () => {
+        // At a hang-up, libuv takes a short read for the last. But a terminal gives no more than 4 KiB at a time.
+        for (let count; kind === "terminal" && (count = orNull(() => fs.readSync(fd, buffer)));) {
+          rest.push(Buffer.from(buffer.subarray(0, count)));
+        }
+        ended.resolve();
+      });
+      await ended.promise;
+      for (const chunk of rest) await accept(chunk);
+    },
+    cancel: () => void socket?.destroy(),
+  };
 }

@@ -56,9 +56,16 @@ export function pollingSink(fd: number): ByteSink {
   return { write: (chunk) => writeAll(chunk, (at) => fs.writeSync(fd, chunk, at), closed.signal), close, abort: close };
 }
 
+export interface PollingSource extends ByteSource {
+  /** Polls at once, and often for a while. */
+  expectOutput(): void;
+}
+
 /** Reads a non-blocking pipe in the same way. `close` is called once, at the end. */
-export function pollingSource(fd: number, exited: Promise<unknown>, close: () => void): ByteSource {
+export function pollingSource(fd: number, exited: Promise<unknown>, close: () => void): PollingSource {
   let isOpen = true;
+  // Until there has been output, there is no reason to expect more at once.
+  let retries = PROMPT_RETRIES;
   let wake: (() => void) | undefined;
   const cancel = (): void => {
     if (isOpen) close();
@@ -68,8 +75,7 @@ export function pollingSource(fd: number, exited: Promise<unknown>, close: () =>
   async function pump(accept: (chunk: Uint8Array) => void | Promise<void>): Promise<void> {
     // The run has yet to tell its monitors of the start.
     await undefined;
-    // Until there has been output, there is no reason to expect more at once.
-    for (let retries = PROMPT_RETRIES, chunks = 1; isOpen;) {
+    for (let chunks = 1; isOpen;) {
       const count = attempt(() => fs.readSync(fd, readBuffer()));
       if (count === 0) return;
       if (count === null) {
@@ -85,5 +91,9 @@ export function pollingSource(fd: number, exited: Promise<unknown>, close: () =>
     }
   }
   exited.then(() => wake?.(), () => wake?.());
-  return { pump: (accept) => pump(accept).finally(cancel), cancel };
+  const expectOutput = (): void => {
+    retries = 0;
+    wake?.();
+  };
+  return { pump: (accept) => pump(accept).finally(cancel), cancel, expectOutput };
 }

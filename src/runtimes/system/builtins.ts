@@ -68,6 +68,12 @@ export function systemError(code: string, message: string, cause?: unknown): Err
   return Object.assign(new Error(message, { cause }), { code });
 }
 
+/** The name of the system's error of that number. */
+export function errorName(errno: number): string | undefined {
+  const errors = Object.entries(process.getBuiltinModule("node:os").constants.errno);
+  return process.platform === "win32" ? undefined : errors.find(([, number]) => number === errno)?.[0];
+}
+
 /** What a write to a socket, a Windows pipe or a closed stream gives where a pipe would give EPIPE. */
 const NO_READER = /^(ECONNRESET|ENOTCONN|ECANCELED|EOF|ERR_STREAM_DESTROYED|BrokenPipe)$/;
 

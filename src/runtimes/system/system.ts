@@ -1,6 +1,6 @@
 import { createProcessTrees } from "../../containment/containment.ts";
 import type { OperatingSystem } from "../../containment/os.ts";
-import type { Environment } from "../../core/backend.ts";
+import type { ByteSource, Environment, SpawnedProcess } from "../../core/backend.ts";
 import { StreamDecoder } from "../../core/output/characters.ts";
 import { Child } from "../../core/child.ts";
 import { toSource } from "../../core/stdio/sources.ts";
@@ -67,6 +67,10 @@ export function createHost(
     startHelper: (argv, env, detached) => lacks("run") ? null : orNull(() => runtime.startHelper(argv, env, detached)),
     runTool: (argv, keepsTerminal = false) =>
       lacks("run") ? Promise.resolve(null) : runTool(argv, keepsTerminal, runtime, system).catch(() => null),
+    startInputReader: async (argv) =>
+      await runtime.spawnNative({ ...toolRequest(argv, "inherit"), stderr: "pipe", detached: false }) as
+        & SpawnedProcess
+        & Record<"stdout" | "stderr", ByteSource>,
     runAtExit: (argvOf) => lacks("run") ? ignore : runAtExit(argvOf, runtime),
     leavesModes: runtime.leavesModes ?? false,
     pipeFolder: () => runtime.pipeFolder?.() ?? null,

@@ -1,18 +1,18 @@
 import type { Bytes, Signal, StreamName } from "../../backend.ts";
 import type { Child } from "../../child.ts";
 import type { Listener } from "../../containment.ts";
-import { show, STOPPED } from "../../fault.ts";
+import { STOPPED } from "../../fault.ts";
 import { textEncoding } from "../../output/characters.ts";
 import type { Feed } from "../../output/readers/feed.ts";
 import { type LineSource, type SourcedLine, streamsOf } from "../../output/lines/line-batches.ts";
-import { maskText } from "../../output/secrets/masker.ts";
 import { byteReader, lineReader } from "../../output/readers/readers.ts";
 import { type Reading, Replay } from "../../output/readers/replay.ts";
 import { OutputSearch } from "../../output/readers/search.ts";
-import { checkBoolean, checkFields, integer, oneOf, wrong } from "../../plan/checks.ts";
+import { checkBoolean, checkFields, integer, oneOf } from "../../plan/checks.ts";
 import { checkText } from "../../plan/command.ts";
 import { knownSignal } from "../../plan/plan.ts";
 import { checkSignalName, toBytes } from "../../plan/settings.ts";
+import { checkSize } from "../../plan/terminal.ts";
 import { formatDuration, parseDuration } from "../../plan/units.ts";
 import { defer, ignore, optional } from "../../promises.ts";
 import { callSiteOf, withStackOf } from "../../report/call-site.ts";
@@ -23,13 +23,15 @@ import type { Verdict } from "../../report/report.ts";
 import type { AnyResult } from "../../report/result.ts";
 import { ENDING_BYTES } from "../../stdio/streams.ts";
 import type { Stdin } from "../../stdio/stdin.ts";
+import type { Terminal } from "../../stdio/terminal.ts";
 import { Timer } from "../../timer.ts";
 import { type Call, check, checkStopped, type Invocation, planCall } from "../call.ts";
 import { execute, newRuns, type Runs } from "../execute.ts";
 import { checkSource, discardIfLate } from "../lines.ts";
 import { OpenPrompt } from "./open-prompt.ts";
 import { sharedStderr } from "./shared-stderr.ts";
-import { timeoutError, WAIT_CHECKS, waitFor } from "./waiting.ts";
+import { TERMINAL, type TerminalFeed, terminalFeed } from "./terminal-feed.ts";
+import { describePattern, timeoutError, toExpression, WAIT_CHECKS, waitFor } from "./waiting.ts";
 
 export async function start(invocation: Invocation): Promise<ProcessHandle> {
   const call = planCall(invocation, "start");
@@ -149,7 +151,7 @@ export class ProcessHandle {
     if (match && match !== "timeout") return match;
 
     const { secrets } = this.#call.plan;
-    const wanted = typeof pattern === "string" ? show(maskText(pattern, secrets)) : maskText(String(pattern), secrets);
+    const wanted = describePattern(pattern, secrets);
     const tails = streams.map((stream) => describeTail(stream, this.#replay.lastText(stream, ENDING_BYTES), secrets))
       .join("");
     const error = match
@@ -183,6 +185,11 @@ export class ProcessHandle {
     return Promise.all(this.#runs.all.map((run) => run.kill(known))).then(ignore);
   }
 
+  async resize(size: unknown): Promise<void> {
+    const terminal = this.#ownTerminal();
+    await terminal.resize({ ...terminal.size, ...checkSize(size, "size") });
+  }
+
   detectPrompt(): Prompt | null {
     return promptOf(this.#prompt.find());
   }
@@ -208,6 +215,16 @@ export class ProcessHandle {
     return lists.find(Boolean)?.map((each) => isOurs(each) ? { ...each, owner: "tree" } : each) ?? null;
   }
 
+  [TERMINAL](): TerminalFeed {
+    return terminalFeed(this.#ownTerminal(), this.#runs.last, this.#replay);
+  }
+
+  #ownTerminal(): Terminal {
+    const { terminal } = this.#runs.last;
+    if (terminal) return terminal;
+    throw new TypeError("This process has no terminal: start it with terminal: true");
+  }
+
   async #checked(): Promise<Verdict> {
     const verdict = await this.#done;
     return (verdict.outcome.interruption?.status === "stopped" ? checkStopped : check)(verdict, this.#call);
@@ -228,16 +245,7 @@ export class ProcessHandle {
 
   #ownStdin(): Stdin {
     const { stdin } = this.#runs.first.streams;
-    if (stdin && !this.#call.settings.input) return stdin;
+    if (stdin && this.#runs.first.plan.stdin === "pipe" && !this.#call.settings.input) return stdin;
     throw new TypeError('This process takes no writes: start it with stdin: "pipe", and without input');
   }
-}
-
-/** A pattern with no state: the flags `g` and `y` would make it remember where it last matched. */
-function toExpression(pattern: unknown): RegExp {
-  if (pattern instanceof RegExp) return new RegExp(pattern.source, pattern.flags.replace(/[gy]/g, ""));
-  if (typeof pattern !== "string" || pattern === "") {
-    wrong("pattern", "a RegExp, or a string that is not empty", pattern);
-  }
-  return new RegExp(pattern.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
 }

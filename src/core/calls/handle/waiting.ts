@@ -1,5 +1,7 @@
 import type { Clock } from "../../backend.ts";
-import { checkAbortSignal } from "../../plan/checks.ts";
+import { show } from "../../fault.ts";
+import { maskText } from "../../output/secrets/masker.ts";
+import { checkAbortSignal, wrong } from "../../plan/checks.ts";
 import { parseTimeout } from "../../plan/units.ts";
 import { defer, ignore } from "../../promises.ts";
 import { onAbort } from "../../supervise/cancellation.ts";
@@ -28,4 +30,17 @@ export async function waitFor<T>(
 /** It has the name of the error that `AbortSignal.timeout` gives. */
 export function timeoutError(message: string): Error {
   return Object.assign(new Error(message), { name: "TimeoutError" });
+}
+
+/** A pattern with no state: the flags `g` and `y` would make it remember where it last matched. */
+export function toExpression(pattern: unknown): RegExp {
+  if (pattern instanceof RegExp) return new RegExp(pattern.source, pattern.flags.replace(/[gy]/g, ""));
+  if (typeof pattern !== "string" || pattern === "") {
+    wrong("pattern", "a RegExp, or a string that is not empty", pattern);
+  }
+  return new RegExp(pattern.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+}
+
+export function describePattern(pattern: unknown, secrets: readonly string[]): string {
+  return typeof pattern === "string" ? show(maskText(pattern, secrets)) : maskText(String(pattern), secrets);
 }

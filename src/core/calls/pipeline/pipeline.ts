@@ -25,7 +25,9 @@ export async function runStages(
 
   for (const [index, call] of calls.entries()) {
     const [run, previous, input] = [runs[index] as Run, runs[index - 1], links[index - 1]];
-    const output = index < calls.length - 1 && !isRefused ? links[index] = await openLink(call) : undefined;
+    const output = index < calls.length - 1 && !isRefused
+      ? links[index] = await openLink(call, calls[index + 1] as Call)
+      : undefined;
     reports.push(superviseAndReport(call, run, launches[index] as Launch | Interruption, {
       ...hooksOf(run),
       stdin: input?.stdin,
@@ -62,8 +64,9 @@ function isRefusal(launch: Launch | Interruption): launch is Interruption {
   return "status" in launch;
 }
 
-async function openLink({ plan, host: { backend, system } }: Call): Promise<Link> {
-  // A pipeline is not idle while bytes pass between its stages, and only a relay can see them do so.
-  const pipe = plan.idleTimeout === Infinity ? await backend.openPipe?.().catch(() => null) : null;
+async function openLink({ plan, host: { backend, system } }: Call, next: Call): Promise<Link> {
+  // A pipeline is not idle while bytes pass between its stages, and only a relay can see them do so, or type them.
+  const isDirect = plan.idleTimeout === Infinity && !next.plan.terminal;
+  const pipe = isDirect ? await backend.openPipe?.().catch(() => null) : null;
   return pipe ? new PipeLink(pipe, system) : new RelayLink();
 }

@@ -1,0 +1,76 @@
+import type { TerminalSize } from "../../core/backend.ts";
+import { fs } from "../system/builtins.ts";
+
+/** The numbers by which a system knows the requests to a terminal. No runtime can make those, but perl can. */
+export interface Ioctls {
+  /** Code that unlocks the master, which is STDERR, and puts the slave's path in `$path`. */
+  readonly unlock: string;
+  readonly takeControl: number;
+  readonly setSize: number;
+  readonly getModes: number;
+  readonly setModes: number;
+  readonly countUnread: number;
+  /** Code that says whether the termios in `$buffer` has ICANON. */
+  readonly isCanonical: string;
+  /** The bytes of input that it holds. The rest of a longer line is dropped. */
+  readonly inputQueue: number;
+}
+
+const LINUX: Ioctls = {
+  unlock: `ioctl STDERR, 0x40045431, $buffer and ioctl STDERR, 0x80045430, $buffer or fail();
+$path = "/dev/pts/" . unpack "I", $buffer;`,
+  takeControl: 0x540e,
+  setSize: 0x5414,
+  getModes: 0x5401,
+  setModes: 0x5402,
+  countUnread: 0x541b,
+  isCanonical: '(unpack "L4", $buffer)[3] & 2',
+  inputQueue: 4095,
+};
+
+const DARWIN: Ioctls = {
+  unlock: `ioctl STDERR, 0x20007454, 0 and ioctl STDERR, 0x20007452, 0 and ioctl STDERR, 0x40807453, $buffer or fail();
+$path = unpack "Z*", $buffer;`,
+  takeControl: 0x20007461,
+  setSize: 0x80087467,
+  getModes: 0x40487413,
+  setModes: 0x80487414,
+  countUnread: 0x4004667f,
+  isCanonical: '(unpack "Q4", $buffer)[3] & 0x100',
+  inputQueue: 1022,
+};
+
+/** `null` where they are not known. Linux has other numbers on POWER and MIPS. */
+export function ioctlsOf(platform: string = process.platform, arch: string = process.arch): Ioctls | null {
+  return platform === "darwin" ? DARWIN : platform === "linux" && !/^(ppc|mips)/.test(arch) ? LINUX : null;
+}
+
+const IUTF8 = 0x4000;
+const NEW_BUFFER = '$buffer = "\\0" x 256;';
+
+/**
+ * Code for the leader of a new session, whose STDERR is the master. It reports the slave's path on STDOUT, waits for
+ * the end of STDIN, and then has the slave for all three. `$report` stays open until the exec.
+ */
+export function takeTerminal(size: TerminalSize, ioctls: Ioctls): string {
+  const { unlock, takeControl, getModes, setModes } = ioctls;
+  // A spawn makes its child's streams blocking, and the master is the host's too.
+  return `open $report, ">&STDOUT"; sub fail { syswrite $report, "!$!"; exit 1 } ${NEW_BUFFER}
+${unlock} fcntl STDERR, 4, ${fs.constants.O_NONBLOCK} or fail();
+syswrite $report, "$path\\n"; sysread STDIN, my $none, 1;
+open STDIN, "+<", $path and ioctl STDIN, ${takeControl}, 0 and ioctl STDIN, ${getModes}, $buffer or fail();
+substr $buffer, 0, 4, pack "L", ${IUTF8} | unpack "L", $buffer; ioctl STDIN, ${setModes}, $buffer;
+${setSize(size, ioctls)} open STDOUT, ">&STDIN"; open STDERR, ">&STDIN";
+$SIG{$_} = "DEFAULT" for qw(HUP INT QUIT TSTP TTIN TTOU);`;
+}
+
+/** Code that sizes the terminal on STDIN. */
+export function setSize({ columns, rows }: TerminalSize, ioctls: Ioctls): string {
+  return `ioctl STDIN, ${ioctls.setSize}, $size = pack "S4", ${rows}, ${columns}, 0, 0;`;
+}
+
+/** Code that prints whether the terminal on STDIN edits lines, and how much of its input is unread. */
+export function printState({ getModes, isCanonical, countUnread }: Ioctls): string {
+  return `${NEW_BUFFER} ioctl STDIN, ${getModes}, $buffer or exit; $lines = ${isCanonical};
+ioctl STDIN, ${countUnread}, $buffer; print $lines, " ", unpack "i", $buffer;`;
+}
