@@ -6,6 +6,7 @@ import { CONTENDERS } from "./contenders.mjs";
 import { BareLines } from "./floors.mjs";
 import { input } from "./inputs.mjs";
 import { SUBJECT } from "./runtimes.mjs";
+import { TERMINAL_JOBS } from "./terminals.mjs";
 
 const sh = (script) => ["/bin/sh", "-c", script];
 const zeros = (bytes) => ["head", "-c", String(bytes), "/dev/zero"];
@@ -26,6 +27,8 @@ function checkText(text, { characters }) {
 }
 
 export const JOBS = {
+  ...TERMINAL_JOBS,
+
   async short(who, { atOnce = 1, ballast = 0, runs = 300 }, timed) {
     globalThis.ballast = Array.from({ length: ballast * 16 }, () => new Uint8Array(2 ** 26).fill(1));
     const ours = who in CONTENDERS ? null : await subject();

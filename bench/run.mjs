@@ -27,7 +27,8 @@ const WHOLE_PROCESSES = {
 };
 
 function measure({ job, options, script, isWholeProcess }, runtime, who) {
-  const [binary, ...flags] = LAUNCHERS[runtime];
+  // node-pty does not work on Bun, so every runtime is held to its time on Node.
+  const [binary, ...flags] = LAUNCHERS[who === "node-pty" ? "node" : runtime];
   const args = isWholeProcess
     ? WHOLE_PROCESSES[who]
     : script

@@ -14,7 +14,7 @@ const filesIn = (dir, ending) =>
 const PAGES = ["README.md", "SECURITY.md", "CONTRIBUTING.md", ...filesIn("docs", ".md")];
 const source = (file) => read(`${ROOT}/${file}`);
 
-const EXAMPLES = [...PAGES, "mod.ts", "tool.ts", ...filesIn("src", ".ts")].flatMap((file) => {
+const EXAMPLES = [...PAGES, "mod.ts", "tool.ts", "screen.ts", ...filesIn("src", ".ts")].flatMap((file) => {
   const text = file.endsWith(".ts") ? source(file).replace(/^ *\* ?/gm, "") : source(file);
   return [...text.matchAll(/^```ts\n(.*?)^```/gms)].map((
     [, code],
@@ -33,6 +33,7 @@ async function project() {
   for (const file of ["package.json", "dist"]) {
     fs.cpSync(`${ROOT}/${file}`, `${cwd}/node_modules/runleash/${file}`, { recursive: true });
   }
+  fs.cpSync(`${ROOT}/node_modules/@xterm`, `${cwd}/node_modules/@xterm`, { recursive: true });
   await rl.run("git init -q && git add package.json && git -c user.name=t -c user.email=t@localhost commit -qm t", {
     cwd,
     shell: true,

@@ -7,6 +7,7 @@ const EXAMPLES = [
   ["deno", "deno-script.ts", /^Linux: \d+ TypeScript files in src\n\d+\tsrc\n/],
   ["bun", "bun-tasks.ts", /\[lint\] no problems[^]*hang: timeout/],
   ["node", "node-consumer.cjs", /^git version .*\ngit failed with exit code 1\n$/],
+  ["node", "full-screen-test.mjs", /^buy milk\ncall home(\n~){4}[^]*saved\n$/],
 ];
 
 for (const [runtime, file, expected] of EXAMPLES) {

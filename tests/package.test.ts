@@ -69,6 +69,26 @@ test("the tarball runs by import, require and the bin", async () => {
   assert.equal(await text("runleash echo shebang", { cwd, preferLocal: true }), "shebang");
 });
 
+test("the screen works by import and require, and the main entry point does not load its dependency", async () => {
+  const cwd = await project();
+  const use =
+    `rl.start("echo drawn", { terminal: true }).then((child) => screenOf(child).waitFor(/dr.*/)).then(([text]) => console.log(text));`;
+  fs.writeFileSync(
+    `${cwd}/screen.mjs`,
+    `import * as rl from "runleash"; import { screenOf } from "runleash/screen"; ${use}`,
+  );
+  fs.writeFileSync(
+    `${cwd}/screen.cjs`,
+    `const rl = require("runleash"), { screenOf } = require("runleash/screen"); ${use}`,
+  );
+  for (const program of ["screen.mjs", "screen.cjs"]) {
+    assert.equal(await text(on(RUNTIME, program).filter((arg) => arg !== "--no-config"), { cwd }), "drawn");
+  }
+  for (const file of ["index.js", "index.cjs", "cli.cjs"]) {
+    assert.equal(read(`${cwd}/node_modules/runleash/dist/${file}`).includes("@xterm"), false);
+  }
+});
+
 test("a minified single-file bundle works, blocking calls too, and runs the user's code once", async () => {
   const cwd = await project();
   for (const [entry, format] of [["esm.mjs", "esm"], ["esm.mjs", "cjs"], ["cjs.cjs", "cjs"]]) {
@@ -138,5 +158,5 @@ test("types resolve in both module systems, and follow the options", onNode, asy
 
 test("the source is fit for JSR", { skip: RUNTIME !== "deno" || isOldDeno }, async () => {
   await run([binary("deno"), "publish", "--dry-run", "--allow-dirty"], { cwd: ROOT });
-  await run([binary("deno"), "doc", "--lint", "mod.ts", "tool.ts", "src/cli/main.ts"], { cwd: ROOT });
+  await run([binary("deno"), "doc", "--lint", "mod.ts", "tool.ts", "screen.ts", "src/cli/main.ts"], { cwd: ROOT });
 });

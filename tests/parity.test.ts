@@ -22,6 +22,7 @@ const SCENARIOS = [
   [sh("printf 'Password: s3'; printf 'cret\\nContinue? [y/N] '; exit 1"), { secrets: ["s3cret"] }],
   [sh("read x </dev/tty")],
   [["/usr/bin/env"], { inheritEnv: false, env: { A: "1" } }],
+  [sh("stty size; cat; echo e >&2; kill -INT $$"), { terminal: { rows: 7 } }],
   [["no-such-program"]],
   [["./crlf"]],
   [["./plain"]],

@@ -84,6 +84,8 @@ export interface ByteSource {
    * When `accept` returns a promise, nothing more is read until it settles.
    */
   pump(accept: (chunk: Uint8Array) => void | Promise<void>): Promise<void>;
+  /** For a source that polls: output is due, so it should look now, and often for a while. */
+  expectOutput?(): void;
   /** Stops reading and lets go of the pipe. */
   cancel(): void;
 }

@@ -100,6 +100,7 @@ export class Channel {
   /** Reads that many more bytes whatever the observers ask. They queue what they cannot take yet. */
   overrideBackpressure(bytes: number): void {
     this.#slack += bytes;
+    for (const source of this.#sources) source.expectOutput?.();
     this.#paused?.resolve();
   }
 

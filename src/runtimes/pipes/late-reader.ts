@@ -48,6 +48,7 @@ export function lateReader(fd: number, exited: Promise<unknown>, readFrom: ReadF
       exited.then(beginOnce, beginOnce);
       return ended.promise;
     },
+    expectOutput: () => waiting?.expectOutput?.(),
     cancel: () => waiting ? waiting.cancel() : close(),
   };
 }

@@ -8,6 +8,8 @@ import { clock, soon } from "../system/clock.ts";
 /** A process that keeps up has done its part by the next turn. One that does not is polled less and less often. */
 const PROMPT_RETRIES = 64;
 const LONGEST_PAUSE_MS = 20;
+/** With more sources than that, each pauses longer, so that together they poll about once in a millisecond. */
+let sources = 0;
 /** A chunk this large is part of more, which is worth asking for at once. */
 const BULK_BYTES = 1024;
 
@@ -20,7 +22,7 @@ export function readBuffer(): Buffer {
 
 /** Calls back when it is time to try again. Gives a function that cancels the call, if that is far off. */
 function retryLater(retries: number, callback: () => void): (() => void) | void {
-  const pauseMs = Math.min((retries - PROMPT_RETRIES) / 4, LONGEST_PAUSE_MS);
+  const pauseMs = Math.min((retries - PROMPT_RETRIES) / 4, Math.max(LONGEST_PAUSE_MS, sources));
   return pauseMs > 0 ? clock.schedule(callback, pauseMs) : soon(callback);
 }
 
@@ -56,13 +58,8 @@ export function pollingSink(fd: number): ByteSink {
   return { write: (chunk) => writeAll(chunk, (at) => fs.writeSync(fd, chunk, at), closed.signal), close, abort: close };
 }
 
-export interface PollingSource extends ByteSource {
-  /** Polls at once, and often for a while. */
-  expectOutput(): void;
-}
-
 /** Reads a non-blocking pipe in the same way. `close` is called once, at the end. */
-export function pollingSource(fd: number, exited: Promise<unknown>, close: () => void): PollingSource {
+export function pollingSource(fd: number, exited: Promise<unknown>, close: () => void): Required<ByteSource> {
   let isOpen = true;
   // Until there has been output, there is no reason to expect more at once.
   let retries = PROMPT_RETRIES;
@@ -73,6 +70,7 @@ export function pollingSource(fd: number, exited: Promise<unknown>, close: () =>
     wake?.();
   };
   async function pump(accept: (chunk: Uint8Array) => void | Promise<void>): Promise<void> {
+    sources++;
     // The run has yet to tell its monitors of the start.
     await undefined;
     for (let chunks = 1; isOpen;) {
@@ -95,5 +93,5 @@ export function pollingSource(fd: number, exited: Promise<unknown>, close: () =>
     retries = 0;
     wake?.();
   };
-  return { pump: (accept) => pump(accept).finally(cancel), cancel, expectOutput };
+  return { pump: (accept) => pump(accept).finally(cancel).finally(() => sources--), cancel, expectOutput };
 }

@@ -1,10 +1,10 @@
 import type { TerminalSize } from "../../core/backend.ts";
-import { fs } from "../system/builtins.ts";
 
 /** The numbers by which a system knows the requests to a terminal. No runtime can make those, but perl can. */
 export interface Ioctls {
   /** Code that unlocks the master, which is STDERR, and puts the slave's path in `$path`. */
   readonly unlock: string;
+  readonly nonBlocking: number;
   readonly takeControl: number;
   readonly setSize: number;
   readonly getModes: number;
@@ -19,6 +19,7 @@ export interface Ioctls {
 const LINUX: Ioctls = {
   unlock: `ioctl STDERR, 0x40045431, $buffer and ioctl STDERR, 0x80045430, $buffer or fail();
 $path = "/dev/pts/" . unpack "I", $buffer;`,
+  nonBlocking: 0x800,
   takeControl: 0x540e,
   setSize: 0x5414,
   getModes: 0x5401,
@@ -31,6 +32,7 @@ $path = "/dev/pts/" . unpack "I", $buffer;`,
 const DARWIN: Ioctls = {
   unlock: `ioctl STDERR, 0x20007454, 0 and ioctl STDERR, 0x20007452, 0 and ioctl STDERR, 0x40807453, $buffer or fail();
 $path = unpack "Z*", $buffer;`,
+  nonBlocking: 4,
   takeControl: 0x20007461,
   setSize: 0x80087467,
   getModes: 0x40487413,
@@ -53,10 +55,10 @@ const NEW_BUFFER = '$buffer = "\\0" x 256;';
  * the end of STDIN, and then has the slave for all three. `$report` stays open until the exec.
  */
 export function takeTerminal(size: TerminalSize, ioctls: Ioctls): string {
-  const { unlock, takeControl, getModes, setModes } = ioctls;
+  const { unlock, nonBlocking, takeControl, getModes, setModes } = ioctls;
   // A spawn makes its child's streams blocking, and the master is the host's too.
   return `open $report, ">&STDOUT"; sub fail { syswrite $report, "!$!"; exit 1 } ${NEW_BUFFER}
-${unlock} fcntl STDERR, 4, ${fs.constants.O_NONBLOCK} or fail();
+${unlock} fcntl STDERR, 4, ${nonBlocking} or fail();
 syswrite $report, "$path\\n"; sysread STDIN, my $none, 1;
 open STDIN, "+<", $path and ioctl STDIN, ${takeControl}, 0 and ioctl STDIN, ${getModes}, $buffer or fail();
 substr $buffer, 0, 4, pack "L", ${IUTF8} | unpack "L", $buffer; ioctl STDIN, ${setModes}, $buffer;

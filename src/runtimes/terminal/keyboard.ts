@@ -61,7 +61,8 @@ export class Keyboard implements ByteSink {
   abort(): void {
     this.#mayRepeatEof = false;
     this.#cancelRepeat?.();
-    this.#aborted.abort();
+    // Without a reason, it would make an error, which takes longer than all the rest.
+    this.#aborted.abort(null);
   }
 
   /** The change to raw mode destroys an EOF that is unread, so it is typed once more at the first prompt in that mode. */

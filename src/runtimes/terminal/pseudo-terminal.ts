@@ -156,6 +156,7 @@ function attach({ child, slave }: Started, master: number, ioctls: Ioctls, runti
           if (codeOf(error) !== "EIO") throw error;
         }).finally(release);
       },
+      expectOutput: polling.expectOutput,
       cancel(): void {
         release();
         source.cancel();

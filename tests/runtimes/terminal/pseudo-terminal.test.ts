@@ -158,6 +158,21 @@ print("up"); time.sleep(40)`;
   assertHas(await child.stop(), { stdout: "up\r\nsaved\r\n", exitCode: 0 });
 });
 
+test("the last words of a grandchild are read, however long it was silent", async () => {
+  const script = "trap '' HUP; trap 'sleep 1; echo saved; exit' TERM; echo up; sleep 40 & wait";
+  // This one keeps the output open, so that its end cannot be waited for.
+  const holder = `${folder()}/holder`;
+  fs.copyFileSync("/bin/sleep", holder);
+  for (const options of [{ terminal }, {}]) {
+    const child = await start(sh(`(trap '' HUP; exec ${holder} 4) & sh -c "$1" & wait`, script), {
+      ...options,
+      spare: ["holder"],
+    });
+    await child.waitForOutput("up");
+    assert.match((await child.stop()).stdout, /saved/);
+  }
+});
+
 test("the jobs of an interactive shell are gone after the host's SIGKILL", async () => {
   const sleeper = nap();
   const jobs = `${sleeper} & ${hasProc ? `nohup ${sleeper} >/dev/null & disown;` : `${sleeper} &`} ${sleeper}`;
@@ -185,10 +200,10 @@ test("closing stdout hangs the terminal up, which is no failure", async () => {
 
 test("no terminal leaks into another child or stays open, and 100 idle ones leave file I/O alone", async () => {
   const seen = await inHost(`
-    const held = () => fs.readdirSync("/proc/self/fd").filter((fd) => { try { return /ptmx|pts/.test(fs.readlinkSync("/proc/self/fd/" + fd)); } catch {} }).length;
+    const held = () => fs.readdirSync("/proc/self/fd").filter((fd) => { try { return fs.readlinkSync("/proc/self/fd/" + fd).startsWith("/dev/pt"); } catch {} }).length;
     const idle = await Promise.all(Array.from({ length: 100 }, () => rl.start("sleep 50", { terminal: true })));
     const sizes = await Promise.all(Array.from({ length: 20 }, async () => (await fs.promises.readFile("/bin/sh")).length));
-    const list = sh("ls -l /proc/$$/fd | grep -c -e ptmx -e pts; :");
+    const list = sh("ls -l /proc/$$/fd | grep -c /dev/pt; :");
     const others = [await rl.text(list, { terminal: true, timeout: "1h" }), await rl.text(list), rl.textSync(list, { terminal: true })];
     await Promise.all(idle.map((child) => child.stop()));
     await rl.run("true", { terminal: true, cwd: "/no/such", check: false });
