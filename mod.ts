@@ -209,6 +209,6 @@ export type { Prompt, PromptType } from "./src/core/report/prompts/question.ts";
 export type * from "./src/core/report/result.ts";
 export type { Stall, StallCode } from "./src/core/report/prompts/stalls.ts";
 export type { EnvChanges, TracerOptions } from "./src/core/report/tracer.ts";
-export type { LeftoverProcess, Leftovers, Termination } from "./src/core/supervise/outcome.ts";
+export type { LeftoverProcess, Leftovers, Termination, Usage } from "./src/core/supervise/outcome.ts";
 export type { Protocol } from "./src/extras/health/targets.ts";
 export type { Health, HealthOptions };

@@ -1,6 +1,6 @@
 import { parseArgs } from "node:util";
 import { show } from "../core/fault.ts";
-import { wrong } from "../core/plan/checks.ts";
+import { type Check, checkCount, wrong } from "../core/plan/checks.ts";
 import { checkSize, type WantedSize } from "../core/plan/terminal.ts";
 
 type Kind = "switch" | "value" | "list";
@@ -61,6 +61,14 @@ export function duration(
     if (error instanceof RangeError) throw error;
     throw new TypeError(`${flag} must be seconds or a time with a unit, such as 500ms or 2min; got ${show(text)}`);
   }
+}
+
+export function optionally<T>(text: string | undefined, flag: string, check: Check<T>): T | undefined {
+  return text === undefined ? undefined : check(text, flag);
+}
+
+export function count(text: string | undefined, flag: string): number | undefined {
+  return text === undefined ? undefined : checkCount(/^\s*\d+\s*$/.test(text) ? Number(text) : text, flag);
 }
 
 export function terminalSize(text: string | undefined): WantedSize | undefined {

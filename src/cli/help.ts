@@ -10,6 +10,10 @@ Usage: runleash [options] -- command [arguments]
   --kill-delay TIME     The wait between SIGTERM and SIGKILL (default 5s)
   --output-limit SIZE   Bytes for each stream: 4096, 8MiB (default: none; 64MiB with --json)
   --overflow MODE       Past the limit: kill (default), or keep the head, the tail or both ends
+  --measure             Print the time, memory and processes that its whole tree used. So does each limit below
+  --cpu-limit TIME      Stop it when its tree has used this much CPU time
+  --memory-limit SIZE   Stop it when its tree holds this much memory: 256MiB
+  --process-limit N     Stop it when it has more processes than this
   --cwd DIR             The working directory
   --env NAME=VALUE      Set a variable; may be repeated
   --clean-env           Inherit no variable, not even PATH
@@ -28,7 +32,7 @@ Usage: runleash [options] -- command [arguments]
   -h, --help            Print this
   -v, --version         Print the version
 
-Exit code: the command's (128+n for a signal), or 124 timeout, 125 output limit,
+Exit code: the command's (128+n for a signal), or 124 timeout, 125 any other limit,
 126 not started, 130 cancelled, 2 wrong usage.
 `;
 

@@ -6,10 +6,19 @@ import { splitLimit } from "../core/output/store.ts";
 import { oneOf, wrong } from "../core/plan/checks.ts";
 import type { Route } from "../core/plan/routes.ts";
 import { checkEncoding } from "../core/plan/settings.ts";
-import { formatSize, parseDuration, parseSize, parseTimeout } from "../core/plan/units.ts";
+import { formatSize, parseDuration, parseMemoryLimit, parseSize, parseTimeout } from "../core/plan/units.ts";
 import { makeTracer } from "../core/report/tracer.ts";
 import { host } from "../runtimes/host.ts";
-import { duration, names, readArguments, requireCommand, terminalSize, variables } from "./arguments.ts";
+import {
+  count,
+  duration,
+  names,
+  optionally,
+  readArguments,
+  requireCommand,
+  terminalSize,
+  variables,
+} from "./arguments.ts";
 import { passingDescriptors } from "./descriptors.ts";
 import { HELP, VERSION } from "./help.ts";
 import { conclude, notice, ownInput, printJson, settle, STDERR, STDOUT, write } from "./terminal.ts";
@@ -20,6 +29,10 @@ const FLAGS = {
   "kill-delay": "value",
   "output-limit": "value",
   "overflow": "value",
+  "measure": "switch",
+  "cpu-limit": "value",
+  "memory-limit": "value",
+  "process-limit": "value",
   "cwd": "value",
   "env": "list",
   "clean-env": "switch",
@@ -50,7 +63,7 @@ export async function runCommand(args: readonly string[]): Promise<number> {
     throw new TypeError("server comes before its options; to run a program of that name, put -- before it");
   }
   const command = values.shell ? words.join(" ") : words;
-  const limit = values["output-limit"] === undefined ? undefined : parseSize(values["output-limit"], "--output-limit");
+  const limit = optionally(values["output-limit"], "--output-limit", parseSize);
   const overflow = oneOf("kill", "head", "tail", "ends")(values.overflow ?? "kill", "--overflow");
   const encoding = checkEncoding(values.encoding ?? "utf-8", "--encoding");
   const terminal = terminalSize(values["terminal-size"]) ?? values.terminal;
@@ -58,6 +71,10 @@ export async function runCommand(args: readonly string[]): Promise<number> {
     timeout: duration(values.timeout, "--timeout", parseTimeout),
     idleTimeout: duration(values["idle-timeout"], "--idle-timeout", parseTimeout),
     killDelay: duration(values["kill-delay"], "--kill-delay", parseDuration),
+    measure: values.measure,
+    cpuLimit: duration(values["cpu-limit"], "--cpu-limit", parseTimeout),
+    memoryLimit: optionally(values["memory-limit"], "--memory-limit", parseMemoryLimit),
+    processLimit: count(values["process-limit"], "--process-limit"),
     cwd: values.cwd,
     env: variables(values.env),
     inheritEnv: !values["clean-env"],

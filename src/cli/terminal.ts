@@ -1,10 +1,12 @@
 import { Buffer } from "node:buffer";
 import type { RunOptions } from "../core/calls/api.ts";
 import { codeOf } from "../core/fault.ts";
+import { formatDuration } from "../core/plan/units.ts";
 import { ignore } from "../core/promises.ts";
 import { CommandAbortedError, CommandError, CommandTimeoutError } from "../core/report/errors.ts";
 import { visible } from "../core/report/message.ts";
 import type { AnyResult } from "../core/report/result.ts";
+import type { Usage } from "../core/supervise/outcome.ts";
 import { within } from "../core/timer.ts";
 import { exitCodeOf } from "../extras/exit-code.ts";
 import { host } from "../runtimes/host.ts";
@@ -16,7 +18,7 @@ export const EXIT = {
   failed: 1,
   usage: 2,
   timeout: 124,
-  outputLimit: 125,
+  limit: 125,
   notStarted: 126,
   cancelled: 130,
   brokenPipe: 141,
@@ -24,7 +26,8 @@ export const EXIT = {
 
 const EXIT_BY_STATUS: Partial<Record<AnyResult["status"], number>> = {
   "timeout": EXIT.timeout,
-  "output-limit": EXIT.outputLimit,
+  "output-limit": EXIT.limit,
+  "resource-limit": EXIT.limit,
   "blocked": EXIT.notStarted,
   "start-failed": EXIT.notStarted,
   "aborted": EXIT.cancelled,
@@ -51,9 +54,20 @@ export function notice(message: string): Promise<void> {
 
 /** An error's message without the output's tail, which the user has already been given. */
 export async function noticeOf(error: CommandError): Promise<void> {
-  const writing = notice(error.message.replace(/\n(stderr|stdout):\n[^]*/, ""));
+  await lastNotice(error.message.replace(/\n(stderr|stdout):\n[^]*/, ""), error);
+}
+
+async function lastNotice(message: string, error: CommandError | undefined): Promise<void> {
   const isCutShort = error instanceof CommandTimeoutError || error instanceof CommandAbortedError;
-  await within(host.clock, isCutShort ? LAST_NOTICE_MS : Infinity, writing);
+  await within(host.clock, isCutShort ? LAST_NOTICE_MS : Infinity, notice(message));
+}
+
+function describeUsage({ wallMs, cpuMs, peakMemory, peakProcesses }: Usage): string {
+  const time = (ms: number | null): string => ms === null ? "unknown" : formatDuration(Math.ceil(ms));
+  const memory = peakMemory === null ? "unknown" : `${(peakMemory / 2 ** 20).toFixed(1)} MiB`;
+  return `wall ${time(wallMs)}, CPU ${time(cpuMs)}, peak memory ${memory}, peak processes ${
+    peakProcesses ?? "unknown"
+  }`;
 }
 
 export function printJson(value: unknown): Promise<void> {
@@ -86,6 +100,7 @@ export async function conclude(
     const which = stopped.size > 0 ? ` (${[...stopped].join(", ")})` : "";
     await notice(`The command left background jobs, which were stopped${which}; see --keep-leftovers`);
   }
+  if (result.usage && result.pid !== null) await lastNotice(describeUsage(result.usage), error);
   return code ?? (exitCodeOf(result) || (survived ? EXIT.failed : 0));
 }
 

@@ -10,12 +10,15 @@ import { Poller } from "./poller.ts";
 import { PosixTree } from "./posix-tree.ts";
 import { RecentPids } from "./recent-pids.ts";
 import { hasTerminal, hostSize, jobState, TerminalModes } from "./terminal.ts";
+import { Sampler } from "./usage/sampler.ts";
+import { whyUnmeasured } from "./usage/tree-gauge.ts";
 import { WindowsTree } from "./windows-tree.ts";
 
 /** Chooses how each run's processes are held on this system. */
 export function createProcessTrees(os: OperatingSystem): ProcessTrees {
   const poller = new Poller(os);
   const recentPids = new RecentPids(os);
+  const sampler = new Sampler(os);
   const jobControl = new JobControl(os);
   const guardian = new Guardian(os, jobControl);
   const modes = new TerminalModes(os, guardian);
@@ -64,7 +67,7 @@ export function createProcessTrees(os: OperatingSystem): ProcessTrees {
       },
       attach(child) {
         if (!child || (child.pid > 1 && child.pid !== os.pid)) {
-          return new PosixTree({ child, rules, guard, terminal, forksBefore }, { os, poller, recentPids });
+          return new PosixTree({ child, rules, guard, terminal, forksBefore }, { os, poller, recentPids, sampler });
         }
         // No child can have such a pid, whatever its backend says.
         cancel();
@@ -77,6 +80,7 @@ export function createProcessTrees(os: OperatingSystem): ProcessTrees {
   return {
     prepare,
     jobState: () => jobState(os),
+    whyUnmeasured: (resource, isLocal) => whyUnmeasured(resource, isLocal, os),
     hostSize: () => hostSize(os),
     relayInput: (to) => relayInput(to, os, guardian, modes),
     wasSuspendedSince: (time) => jobControl.wasSuspendedSince(time),

@@ -1,7 +1,7 @@
 import type { Child } from "../core/child.ts";
 import type { ProcessEntry, ProcessTable } from "./process-table.ts";
 
-/** The processes that can be proven to be one run's: by ancestry, by session or by mark. */
+/** The processes that can be proven to be one run's: by ancestry, by session, by mark or by their reaper. */
 export class Family {
   /** The child's group, until that has been seen empty: from then on its number may be someone else's. */
   group: number | null;
@@ -40,7 +40,11 @@ export class Family {
     }
     if (this.group !== null && !this.sessions.has(this.group)) this.group = null;
     if (mark !== null) roots.push(...table.carrying(mark));
-    const members = [...table.withDescendants(roots.filter(({ pid }) => pid > 1 && pid !== this.#hostPid))];
+    // The reaper is ours, and all that is below it is the run's.
+    const reaper = table.byPid.get(child?.reaper?.pid ?? NaN);
+    if (reaper) roots.push(reaper);
+    const members = [...table.withDescendants(roots.filter(({ pid }) => pid > 1 && pid !== this.#hostPid))]
+      .filter((entry) => entry !== reaper);
     this.members = byPid(members);
     for (const { pid, session } of members) if (pid === session) this.sessions.add(session);
     return members;

@@ -227,10 +227,11 @@ freeze_groups() {
   done
 }
 
-# A child in raw mode may not live to undo it. If a shell has taken the foreground, the modes are that shell's to mend.
+# A child in raw mode may not live to undo it. A shell that has taken the foreground may have set modes of its own,
+# but never wholly raw ones.
 restore_modes() {
   [ -n "$is_interactive" ] && [ -n "$modes" ] && [ -n "$can_fork" ] && read_stat $host_session || return
-  [ $foreground != $host_group ] || stty $modes <$terminal
+  case $foreground:$(stty -a <$terminal) in $host_group:*|*-opost*-isig*) stty $modes <$terminal;; esac
 }
 
 stop_runs() {

@@ -3,7 +3,9 @@ import type { Child } from "../core/child.ts";
 import type {
   Containment,
   Found,
+  Gauge,
   Listener,
+  SampleReceiver,
   Scope,
   SharedTerminal,
   Tree,
@@ -27,12 +29,15 @@ import {
 } from "./process-table.ts";
 import type { RecentPids } from "./recent-pids.ts";
 import { isNamed, meantToStay, nameOf } from "./spared.ts";
+import type { Sampler } from "./usage/sampler.ts";
+import { type ListMembers, TreeGauge } from "./usage/tree-gauge.ts";
 
 /** What all trees of one host share. */
 export interface Shared {
   readonly os: OperatingSystem;
   readonly poller: Poller;
   readonly recentPids: RecentPids;
+  readonly sampler: Sampler;
 }
 
 interface Origin {
@@ -108,6 +113,7 @@ export class PosixTree implements Tree {
   async scan(scope: Scope, withinMs: number, rescans: number = MOST_RESCANS): Promise<boolean> {
     const { child, rules } = this.#origin;
     this.#scans++;
+    child?.reaper?.read();
     const readTable = await this.#shared.poller.next(withinMs);
     const wasRunning = child?.isRunning ?? false;
     const isAlone = this.#wanted === "process" && scope !== "leftovers" && !child?.loss;
@@ -142,9 +148,8 @@ export class PosixTree implements Tree {
   }
 
   signal(signal: Signal, missedOnly: boolean = false): void {
-    const { child, rules } = this.#origin;
-    // One call reaches a whole group, even one that forks meanwhile. But it would reach the spared too.
-    const reachesGroups = this.#wanted !== "process" && this.#spared.size === 0 && rules.spare.length === 0;
+    const { child } = this.#origin;
+    const reachesGroups = this.#reachesGroups();
     const group = reachesGroups && !missedOnly ? this.#family.group : null;
     const reachedGroup = group !== null && this.#send(-group, signal);
     if (!reachedGroup && !missedOnly) child?.kill(signal);
@@ -167,6 +172,22 @@ export class PosixTree implements Tree {
     for (const { pid, ignored } of this.#targets.values()) {
       if (ignored & (SIGTERM_BIT | SIGTSTP_BIT)) this.#send(pid, "SIGHUP");
     }
+  }
+
+  freeze(): void {
+    if (this.#reachesGroups() && this.#groupExists()) this.#send(-Number(this.#family.group), "SIGSTOP");
+  }
+
+  measure(receiver: SampleReceiver): Gauge {
+    const { child, guard, terminal } = this.#origin;
+    const { os, poller, sampler } = this.#shared;
+    const family = new Family(child, !terminal, os.pid);
+    const listMembers: ListMembers = async () => {
+      const readTable = await poller.next(0);
+      const [wasRunning, table] = [child?.isRunning ?? false, await readTable()];
+      return table && { members: family.update(table, guard.mark, wasRunning), details: table.details };
+    };
+    return new TreeGauge(child as Child, receiver, listMembers, os, sampler);
   }
 
   handOverPipes(): Promise<void> {
@@ -212,6 +233,11 @@ export class PosixTree implements Tree {
       // A scan that began meanwhile has a newer table.
       if (table && scans === this.#scans) this.#family.update(table, this.#origin.guard.mark, true);
     }
+  }
+
+  /** One call reaches a whole group, even one that forks meanwhile. But it would reach the spared too. */
+  #reachesGroups(): boolean {
+    return this.#wanted !== "process" && this.#spared.size === 0 && this.#origin.rules.spare.length === 0;
   }
 
   #send(target: number, signal: Signal | 0): boolean {

@@ -4,7 +4,7 @@ import { marksIn, type ProcessEntry, ProcessTable, valueIn } from "./process-tab
 
 /** A process that forks and exits during a scan leaves a child that only a later listing has. */
 const MOST_LISTINGS = 4;
-const LONGEST_STAT = 1024;
+export const LONGEST_STAT = 1024;
 const LONGEST_LIMITS = 4096;
 
 /** The process table of Linux. */
@@ -57,8 +57,14 @@ export function readTerminal(os: OperatingSystem): { hostGroup: number; foregrou
 }
 
 /** The name in the middle of a stat may hold anything, so fields count from its last parenthesis. */
-function fieldsOf(stat: string, most?: number): string[] {
+export function fieldsOf(stat: string, most?: number): string[] {
   return stat.slice(stat.lastIndexOf(")") + 2).split(" ", most);
+}
+
+/** How many processes and threads the machine has started, or `NaN`. */
+export function countForks(os: OperatingSystem): number {
+  const stat = os.hasProc() ? os.readText("/proc/stat") : null;
+  return Number(/\nprocesses (\d+)/.exec(stat ?? "")?.[1]);
 }
 
 export function readStat(pid: number | string, os: OperatingSystem): ProcessEntry | null {

@@ -19,6 +19,7 @@ export const LONGEST_NAME = 15;
 export const SIGHUP_BIT = 1;
 export const SIGINT_BIT = 2;
 export const SIGTERM_BIT = 1 << 14;
+export const SIGCHLD_BIT = 1 << 16;
 export const SIGTSTP_BIT = 1 << 19;
 
 /** What takes more reading, and is needed of few processes. A text is empty when it cannot be had. */
@@ -30,6 +31,8 @@ export interface ProcessDetails {
   /** Its arguments, joined by spaces. */
   commandOf(entry: ProcessEntry): string;
   variableOf(entry: ProcessEntry, name: string): string;
+  /** Its CPU time and resident bytes, where the table has those. */
+  useOf?(entry: ProcessEntry): { readonly cpuMs: number; readonly memory: number } | undefined;
 }
 
 /** The machine's processes at one moment, indexed once for all the runs that look at it. */

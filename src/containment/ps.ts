@@ -14,6 +14,8 @@ export function psCommand(platform: string): string[] {
     "ppid",
     "pgid",
     ...platform === "linux" ? ["sid", "ignored"] : [],
+    "rss",
+    "time",
     "stat",
     "lstart",
     "command",
@@ -22,15 +24,31 @@ export function psCommand(platform: string): string[] {
   return ["/bin/ps", ...everything, ...columns.flatMap((column) => ["-o", `${column}=`])];
 }
 
-const PS_ROW = /^ *(\d+) +(\d+) +(\d+) +(?:(\d+) +([\da-f]+) +)?([^\d ]\S*) +\w+ +(\w+ +\d+) +([\d:]+) +(\d{4})\b(.*)/;
+const PS_ROW =
+  /^ *(\d+) +(\d+) +(\d+) +(?:(\d+) +([\da-f]+) +)?(\d+) +([\d-]+:[\d:.]+) +([^\d ]\S*) +\w+ +(\w+ +\d+) +([\d:]+) +(\d{4})\b(.*)/;
 
 export function parsePs(listing: string, hostPid: number): ProcessTable | null {
   const commands = new Map<ProcessEntry, string>();
+  const uses = new Map<number, { cpuMs: number; memory: number }>();
   for (const row of listing.split("\n")) {
-    const [, pid, parent, group, session = group, ignored = "0", state, day, time, year, command = ""] =
-      PS_ROW.exec(row) ?? [];
+    const [
+      ,
+      pid,
+      parent,
+      group,
+      session = group,
+      ignored = "0",
+      kibibytes,
+      cpuTime = "",
+      state,
+      day,
+      time,
+      year,
+      command = "",
+    ] = PS_ROW.exec(row) ?? [];
     // The `l` marks a process whose other threads run on.
     if (state === undefined || /^Z[^l]*$/.test(state)) continue;
+    uses.set(Number(pid), { cpuMs: millisecondsOf(cpuTime), memory: Number(kibibytes) * 1024 });
     commands.set({
       pid: Number(pid),
       parent: Number(parent),
@@ -47,6 +65,13 @@ export function parsePs(listing: string, hostPid: number): ProcessTable | null {
     programOf: ({ name }) => name,
     commandOf,
     variableOf: (entry, name) => valueIn(commandOf(entry), name),
+    useOf: ({ pid }) => uses.get(pid),
   });
   return table.byPid.has(hostPid) ? table : null;
+}
+
+/** `[days-][hours:]minutes:seconds`, where macOS has a fraction of a second too. */
+function millisecondsOf(time: string): number {
+  const [seconds = 0, minutes = 0, hours = 0, days = 0] = time.split(/[-:]/).map(Number).reverse();
+  return Math.round((((days * 24 + hours) * 60 + minutes) * 60 + seconds) * 1000);
 }

@@ -1,6 +1,6 @@
 import type { Child } from "../core/child.ts";
 import type { OperatingSystem } from "./os.ts";
-import { readStat } from "./proc.ts";
+import { countForks, readStat } from "./proc.ts";
 
 /** Linux has over 300 pids whatever its settings, so this few forks cannot take the counter all the way round. */
 const MOST_FORKS = 256;
@@ -45,7 +45,6 @@ export class RecentPids {
   }
 
   #readForks(): number {
-    const stat = this.#os.hasProc() ? this.#os.readText("/proc/stat") : null;
-    return this.#forks = Number(/\nprocesses (\d+)/.exec(stat ?? "")?.[1]);
+    return this.#forks = countForks(this.#os);
   }
 }

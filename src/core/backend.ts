@@ -65,6 +65,8 @@ export interface SpawnRequest {
   readonly detached: boolean;
   /** A number for the child to carry where no descendant can lose it. A backend that does so sets `isMarked`. */
   readonly mark?: string | undefined;
+  /** The tree is to be measured, so a `reaper` is welcome. */
+  readonly isMeasured?: boolean | undefined;
   /** Windows: `args` are already quoted, and go on the command line as they are. */
   readonly verbatimArguments: boolean;
 }
@@ -103,6 +105,18 @@ export interface ByteSink {
   abort(): void;
 }
 
+/** A parent for one child, which also adopts the child's orphans. So it has the system's own count for all that ended. */
+export interface Reaper {
+  /** Its pid, or `null` once it has ended. It ends with the last of the tree. */
+  readonly pid: number | null;
+  /** Resolves when it has ended. */
+  readonly ended: Promise<unknown>;
+  /** Its count, once the child has exited. While orphans live on, `exited` resolves only when this is called. */
+  read(): { readonly wallMs: number; readonly cpuMs: number; readonly largestMemory: number } | null;
+  /** Ends it, and lets its orphans be. */
+  dismiss(): void;
+}
+
 /** A process that a backend has started. */
 export interface SpawnedProcess {
   /** Its pid. It is only reported, never signalled, unless the backend is `local`. */
@@ -119,6 +133,8 @@ export interface SpawnedProcess {
   readonly isMarked?: boolean | undefined;
   /** The named pipes that its output comes through, by which another process can take over the reading. */
   readonly pipePaths?: readonly string[] | undefined;
+  /** Its parent, where a local backend gives it one for `isMeasured`. */
+  readonly reaper?: Reaper | undefined;
   /** How long ago it started, where that may be well before `spawn` gave it. */
   ageMs?(): number;
   /** Signals this one process. It is not called once `exited` has resolved. */

@@ -1,10 +1,11 @@
-import type { Exit, Signal, SpawnedProcess } from "./backend.ts";
+import type { Exit, Reaper, Signal, SpawnedProcess } from "./backend.ts";
 
 /** A backend's process, with what the supervisor has seen of it. */
 export class Child {
   readonly pid: number;
   readonly isMarked: boolean;
   readonly pipePaths: readonly string[];
+  readonly reaper: Reaper | undefined;
   /** Resolves when it has exited, or its backend has lost it. */
   readonly ended: Promise<void>;
   exit: Exit | null = null;
@@ -16,6 +17,7 @@ export class Child {
     this.pid = spawned.pid;
     this.isMarked = spawned.isMarked === true;
     this.pipePaths = spawned.pipePaths ?? [];
+    this.reaper = spawned.reaper;
     this.#spawned = spawned;
     this.ended = spawned.exited.then(
       (exit) => void (this.exit = exit),

@@ -21,6 +21,8 @@ export interface ProcessTrees {
   jobState(): Promise<JobState>;
   /** Whether Ctrl-Z has paused the host, and its trees with it, since that time on the system's clock. */
   wasSuspendedSince(time: number): boolean;
+  /** Why a tree's use of that cannot be measured here, or `null` when it can. */
+  whyUnmeasured(resource: Resource, isLocal: boolean): string | null;
   /** The size of the terminal that the host's stdout is, or `null`. */
   hostSize(): Promise<TerminalSize | null>;
   /** Passes the host's stdin on, key by key if it is a terminal. Gives the function that ends that, or `null`. */
@@ -32,6 +34,29 @@ export interface InputReceiver {
   onKeys(chunk: Uint8Array): Promise<void>;
   onEnd(): void;
   onResize(): void;
+}
+
+/** CPU time in milliseconds, resident bytes, and live processes. */
+export type Resource = "cpu" | "memory" | "processes";
+export type Amounts = Readonly<Record<Resource, number>>;
+
+/** What a tree uses at one moment. A resource that could not be measured is left out. */
+export interface Sample extends Partial<Amounts> {
+  /** The most memory that one process is known to have had, between samples too. */
+  readonly largestMemory?: number;
+}
+
+export interface SampleReceiver {
+  onSample(sample: Sample): void;
+  /** How much more the tree may use. The less that is, the more often it is sampled. */
+  headroom(): Amounts;
+}
+
+/** Samples one tree until it is finished. */
+export interface Gauge {
+  sampleNow(): Promise<void>;
+  /** Takes the last sample. Gives the child's life span, where that is known exactly. */
+  finish(): Promise<number | null>;
 }
 
 export type JobState = "foreground" | "background" | "no-terminal";
@@ -91,6 +116,10 @@ export interface Tree {
   signal(signal: Signal, missedOnly?: boolean): void | Promise<void>;
   /** Sends SIGHUP to what only a hang-up of the child's terminal would end, such as an interactive shell. */
   hangUp(): void;
+  /** Stops the child's group from running, ahead of a scan. */
+  freeze?(): void;
+  /** Starts sampling what the tree uses. */
+  measure?(receiver: SampleReceiver): Gauge;
   /** Gives our pipes another reader, so that members which live on do not die of SIGPIPE. */
   handOverPipes?(): Promise<void>;
   /** How the processes of the last scan are getting on with a pipe, of which the host has an end as `fd`. */

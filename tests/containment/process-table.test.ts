@@ -16,7 +16,9 @@ const statLine = (
     " 0".repeat(29)
   }\n`;
 const psLine = ({ pid, state = "S", parent = 1, group = pid, start = 50, mark }) =>
-  `${String(pid).padStart(5)} ${parent} ${group} ${state}   Sat Jan  2 10:00:${start} 2027     /bin/x -a A=b${
+  `${
+    String(pid).padStart(5)
+  } ${parent} ${group} 512 0:00.01 ${state}   Sat Jan  2 10:00:${start} 2027     /bin/x -a A=b${
     mark ? ` RUNLEASH_RUN=outer,${mark}` : ""
   }`;
 

@@ -132,3 +132,14 @@ test("a phrase is found across a wrapped row, and the scrollback is bounded", as
   const rows = (await screen.text({ scrollback: true })).split("\n");
   assert.deepEqual([rows.length, rows[0]], [1003, "199001"]);
 });
+
+test("huge counts and endless combining marks are cut down to what a screen can show", async () => {
+  const script = String
+    .raw`print("gone\033[2000000000S\033[Hx\033[999999999Z", end=""); print("a" + "\u0301" * 300000, "\033[2000000000L\nend")`;
+  const [child, screen] = await open(["python3", "-c", script]);
+  await child.wait();
+  assert.equal(await screen.text(), "\nend");
+  const [marks, marked] = await open(["python3", "-c", String.raw`print("a" + "\u0301" * 300000, "b\033[3b")`]);
+  await marks.wait();
+  assert.equal(await marked.text(), `a${"\u0301".repeat(32)} bbbb`);
+});

@@ -7,6 +7,7 @@ import type { FileTarget, Identity, Options, RunnerSettings } from "../plan/opti
 import type { Duration } from "../plan/units.ts";
 import type { Prompt } from "../report/prompts/question.ts";
 import type { CheckedIf, OutputOf, PipelineResult, RunResult } from "../report/result.ts";
+import type { Usage } from "../supervise/outcome.ts";
 
 /** The options of every call. */
 export interface RunOptions<Encoding extends string = string, Check extends boolean = boolean>
@@ -109,6 +110,8 @@ export interface RunningProcess<Output extends string | Uint8Array = string, Res
   stop(options?: Pick<RunOptions, "killDelay">): Promise<Result>;
   /** Sends one signal to the tree, by default SIGKILL. The status is whatever the child then does. */
   kill(signal?: Signal): Promise<void>;
+  /** What the tree has used up to now, or `null` without `measure` or a limit on resources. */
+  usage(): Promise<Usage | null>;
   /** Changes the size of its terminal. It resolves once the program has been told. */
   resize(size: TerminalSize): Promise<void>;
   /** The question that either stream has ended in since the last write, or `null`. */

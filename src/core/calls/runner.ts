@@ -1,5 +1,5 @@
 import type { Clock, SpawnBackend } from "../backend.ts";
-import { checkFields, integer, isRecord, withMethods, wrong } from "../plan/checks.ts";
+import { checkCount, checkFields, isRecord, withMethods, wrong } from "../plan/checks.ts";
 import { lookUp } from "../plan/lookup.ts";
 import { makePlan } from "../plan/plan.ts";
 import { readScope } from "../plan/read-scope.ts";
@@ -19,7 +19,7 @@ import { runToEnd, textOf } from "./execute.ts";
 const RUNNER_CHECKS = {
   backend: withMethods<SpawnBackend>("spawn"),
   clock: withMethods<Clock>("now", "schedule"),
-  concurrency: (value: unknown, name: string): number => value === Infinity ? value : integer(1, Infinity)(value, name),
+  concurrency: checkCount,
 };
 
 export function makeRunner(host: Host, options: unknown = {}, isClosable: boolean = true): Runner {

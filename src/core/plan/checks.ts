@@ -55,6 +55,11 @@ export function integer(least: number, most: number): Check<number> {
   };
 }
 
+/** A number above 0, where `Infinity` means no limit. */
+export function checkCount(value: unknown, name: string): number {
+  return value === Infinity ? value : integer(1, Infinity)(value, name);
+}
+
 export function oneOf<const T extends string>(...choices: T[]): Check<T> {
   return (value, name) => {
     const typed = typeof value === "string" ? value.trim().toLowerCase() : value;

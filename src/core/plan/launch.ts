@@ -6,6 +6,7 @@ import { isBareName, lookUp, preferLocalPrograms } from "./lookup.ts";
 import type { Plan } from "./plan.ts";
 import { inRealFolder, judge } from "./policy.ts";
 import { readScope } from "./read-scope.ts";
+import { refuseUnenforced } from "./resources.ts";
 import type { Settings } from "./settings.ts";
 import { windowsLaunch } from "./windows/launch.ts";
 
@@ -16,7 +17,7 @@ export interface Launch extends Pick<SpawnRequest, "file" | "args" | "verbatimAr
 }
 
 /** Finds the executable and judges it. This happens at the launch, since a queued run's program may be new by then. */
-export function resolveLaunch(plan: Plan, settings: Settings, { system, backend }: Host): Launch | Interruption {
+export function resolveLaunch(plan: Plan, settings: Settings, { system, backend, trees }: Host): Launch | Interruption {
   if (plan.refusal) return plan.refusal;
   const [name = "", ...args] = plan.command;
   const local = backend.local === true;
@@ -29,6 +30,8 @@ export function resolveLaunch(plan: Plan, settings: Settings, { system, backend 
       'it takes Linux or macOS, or a backend that declares "terminal", as one on node-pty can',
     );
   }
+  const unenforced = plan.limits && refuseUnenforced(plan.limits, trees, local);
+  if (unenforced) return unenforced;
   const windows = system.platform === "win32";
   const knowsPath = !plan.extendEnv || variableIn(plan.env, "PATH", windows) !== undefined;
   const scope = readScope(system);

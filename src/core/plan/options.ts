@@ -192,6 +192,15 @@ export interface Options<Encoding extends string = string, Result = unknown> ext
   /** How far a stop reaches. By default, `"tree"`. */
   readonly containment?: Containment | undefined;
 
+  /** Fill `usage` with what the whole tree used. Each of the limits below does so too. */
+  readonly measure?: boolean | undefined;
+  /** The most user and system time of the whole tree, ended members included. */
+  readonly cpuLimit?: Duration | undefined;
+  /** The most resident memory of the whole tree. Shared pages count once. */
+  readonly memoryLimit?: Size | undefined;
+  /** The most processes at once, the child included. Threads do not count. */
+  readonly processLimit?: number | undefined;
+
   /** Throw a `CommandError` when the result is not ok. By default, `true`. */
   readonly check?: boolean | undefined;
   /** The exit codes that count as success. By default, `[0]`. */

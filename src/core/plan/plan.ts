@@ -1,5 +1,5 @@
 import type { Environment, Signal } from "../backend.ts";
-import type { Containment } from "../containment.ts";
+import type { Amounts, Containment } from "../containment.ts";
 import { type Interruption, messageOf, show, startFailure } from "../fault.ts";
 import type { System } from "../system.ts";
 import { checkText, toArgv } from "./command.ts";
@@ -39,6 +39,8 @@ export interface Plan {
 
   readonly timeout: number;
   readonly idleTimeout: number;
+  /** `null` when the run is not measured. */
+  readonly limits: Amounts | null;
   readonly hostSignals: boolean;
   readonly killSignal: Signal;
   readonly killDelay: number;
@@ -64,6 +66,7 @@ export function makePlan(command: unknown, settings: Settings, purpose: Purpose,
     if (searchPath !== null) preferLocalPrograms(env, searchPath, cwd, system);
     else refusal ??= startFailure("permission-denied", `Cannot use preferLocal without ${system.lacks("env")}`);
   }
+  const limits = limitsOf(settings);
   const plan: Plan = {
     command: settings.shell
       ? shellCommand(command, settings.shell, system)
@@ -89,6 +92,7 @@ export function makePlan(command: unknown, settings: Settings, purpose: Purpose,
     secrets: settings.secrets ?? [],
     timeout: settings.timeout ?? Infinity,
     idleTimeout: settings.idleTimeout ?? Infinity,
+    limits,
     hostSignals: settings.hostSignals ?? false,
     killSignal: settings.killSignal ? knownSignal(settings.killSignal, "killSignal", system) : "SIGTERM",
     killDelay: settings.killDelay ?? 5000,
@@ -96,7 +100,8 @@ export function makePlan(command: unknown, settings: Settings, purpose: Purpose,
     drainTimeout: settings.drainTimeout ?? 2000,
     leftovers: settings.leftovers ?? "stop",
     spare: settings.spare ?? [],
-    tracksDaemons: (settings.containment ?? "tree") === "tree" && isLikelyToBeStopped(settings, purpose),
+    tracksDaemons: (settings.containment ?? "tree") === "tree" &&
+      (limits !== null || isLikelyToBeStopped(settings, purpose)),
     feedsNextStage: purpose.feedsNextStage ?? false,
     containment: settings.containment ?? "tree",
     okCodes: settings.okCodes ?? [0],
@@ -113,6 +118,13 @@ export function knownSignal(signal: Signal, name: string, system: System): Signa
 
 function identityOf({ argv0, uid, gid }: Settings): Identity {
   return { ...argv0 !== undefined && { argv0 }, ...uid !== undefined && { uid }, ...gid !== undefined && { gid } };
+}
+
+function limitsOf(
+  { measure, cpuLimit = Infinity, memoryLimit = Infinity, processLimit = Infinity }: Settings,
+): Amounts | null {
+  const isMeasured = measure || Math.min(cpuLimit, memoryLimit, processLimit) !== Infinity;
+  return isMeasured ? { cpu: cpuLimit, memory: memoryLimit, processes: processLimit } : null;
 }
 
 function isLikelyToBeStopped(settings: Settings, { kind, isClosable }: Purpose): boolean {

@@ -6,6 +6,7 @@ import {
   callable,
   checkAbortSignal,
   checkBoolean,
+  checkCount,
   type Checked,
   checkFields,
   checkName,
@@ -20,7 +21,7 @@ import {
 import { checkText } from "./command.ts";
 import type { Input, OutputMonitor, OutputStream, PolicyRequest, ProcessMonitor, Trace } from "./options.ts";
 import { checkTerminal } from "./terminal.ts";
-import { parseDuration, parseSize, parseTimeout } from "./units.ts";
+import { parseDuration, parseMemoryLimit, parseSize, parseTimeout } from "./units.ts";
 
 const POLICY_CHECKS = {
   allow: listOf(checkPath),
@@ -85,6 +86,10 @@ const CHECKS = {
   leftovers: oneOf("stop", "stop-all", "keep", "adopt"),
   spare: listOf(checkProgramName),
   containment: oneOf("tree", "group", "process"),
+  measure: checkBoolean,
+  cpuLimit: parseTimeout,
+  memoryLimit: parseMemoryLimit,
+  processLimit: checkCount,
   check: checkBoolean,
   okCodes: listOf(integer(0, 2 ** 32 - 1)),
   policy: (value: unknown, name: string): CleanPolicy[] => [

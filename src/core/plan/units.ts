@@ -46,6 +46,13 @@ export function parseSize(value: unknown, name: string): number {
   return Math.floor(bytes);
 }
 
+/** No process fits in a page, so a smaller limit is a number whose unit was left out. */
+export function parseMemoryLimit(value: unknown, name: string): number {
+  const bytes = parseSize(value, name);
+  if (bytes <= 4096) throw new RangeError(`${name} is too small at ${bytes} bytes; give a unit, as in "256MiB"`);
+  return bytes;
+}
+
 function parseAmount(value: unknown, name: string, expected: string, parseText: (text: string) => number): number {
   let amount = typeof value === "number" ? value : NaN;
   // "1 5s" is a slip, not fifteen seconds.

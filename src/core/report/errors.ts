@@ -150,6 +150,13 @@ export class OutputLimitError extends CommandError {
   }
 }
 
+/** The tree went past `cpuLimit`, `memoryLimit` or `processLimit`. */
+export class ResourceLimitError extends CommandError {
+  static {
+    brand(this, "ResourceLimitError");
+  }
+}
+
 /** The command ended with a code that is not in `okCodes`, or by a signal. */
 export class CommandFailedError extends CommandError {
   static {

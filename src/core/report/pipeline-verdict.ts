@@ -1,9 +1,9 @@
-import { MOST_LISTED } from "../supervise/outcome.ts";
+import { MOST_LISTED, type Usage } from "../supervise/outcome.ts";
 import type { Report, Verdict } from "./report.ts";
 import type { AnyResult, PipelineResult } from "./result.ts";
 
 /** The last stage's output, with the status of the stage that failed, if one did. */
-export function pipelineVerdict(reports: readonly Report[]): Verdict {
+export function pipelineVerdict(reports: readonly Report[], usage: Usage | null): Verdict {
   const blamed = failingStage(reports) ?? reports.at(-1) as Report;
   let result: AnyResult | undefined;
   return {
@@ -11,7 +11,7 @@ export function pipelineVerdict(reports: readonly Report[]): Verdict {
     hasSurvivor: blamed.hasSurvivor,
     outcome: blamed.outcome,
     get result(): AnyResult {
-      return result ??= combineStages(reports, blamed.result);
+      return result ??= combineStages(reports, blamed.result, usage);
     },
     error(site) {
       return blamed.error(site, this.result);
@@ -30,7 +30,11 @@ function failingStage(reports: readonly Report[]): Report | undefined {
     failed.find(({ outcome }) => outcome.endings) ?? failed[0];
 }
 
-function combineStages(reports: readonly Report[], blamed: AnyResult): PipelineResult<string | Uint8Array> {
+function combineStages(
+  reports: readonly Report[],
+  blamed: AnyResult,
+  usage: Usage | null,
+): PipelineResult<string | Uint8Array> {
   const stages = Object.freeze(reports.map((report) => report.result));
   const last = stages.at(-1) as AnyResult;
   const started = stages.filter((stage) => stage.pid !== null);
@@ -38,7 +42,7 @@ function combineStages(reports: readonly Report[], blamed: AnyResult): PipelineR
   const worst = <Key extends keyof AnyResult>(key: Key, ...order: AnyResult[Key][]): AnyResult[Key] =>
     order.find((value) => started.some((stage) => stage[key] === value)) ?? blamed[key];
   const drainTimedOut = stages.some((stage) => stage.output.drainTimedOut);
-  const { leftoverProcesses: _, ...earlierFields } = blamed;
+  const { leftoverProcesses: _listed, usage: _used, ...earlierFields } = blamed;
   return Object.freeze({
     ...earlierFields,
     termination: worst("termination", "unconfirmed", "kill", "terminate"),
@@ -50,5 +54,6 @@ function combineStages(reports: readonly Report[], blamed: AnyResult): PipelineR
     monitorFailures: Object.freeze(stages.flatMap((stage) => stage.monitorFailures)),
     stages,
     leftoverProcesses: Object.freeze(stages.flatMap((stage) => stage.leftoverProcesses).slice(0, MOST_LISTED)),
+    usage: usage && Object.freeze(usage),
   });
 }

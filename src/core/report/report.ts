@@ -19,6 +19,7 @@ import {
   MonitorFailedError,
   OutputLimitError,
   ProcessKillFailedError,
+  ResourceLimitError,
   SupervisionFailedError,
 } from "./errors.ts";
 import { describeCommand, describeTail, shorten, visible } from "./message.ts";
@@ -34,6 +35,7 @@ const ERROR_CLASSES: Readonly<Record<Interruption["status"], typeof CommandError
   "aborted": CommandAbortedError,
   "stopped": CommandAbortedError,
   "output-limit": OutputLimitError,
+  "resource-limit": ResourceLimitError,
 };
 
 const LONGEST_REASON = 500;
@@ -130,6 +132,7 @@ export class Report implements Verdict {
       leftoverProcesses: Object.freeze(
         outcome.leftoverProcesses.map((each) => Object.freeze({ ...each, name: this.#mask(each.name) })),
       ),
+      usage: outcome.usage && Object.freeze(outcome.usage),
     });
   }
 

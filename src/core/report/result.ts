@@ -2,7 +2,7 @@ import type { Bytes, Signal } from "../backend.ts";
 import type { Containment } from "../containment.ts";
 import type { Fault, Status } from "../fault.ts";
 import type { MonitorFailure } from "../output/monitors/monitors.ts";
-import type { LeftoverProcess, Leftovers, Termination } from "../supervise/outcome.ts";
+import type { LeftoverProcess, Leftovers, Termination, Usage } from "../supervise/outcome.ts";
 import type { Prompt } from "./prompts/question.ts";
 import type { Stall } from "./prompts/stalls.ts";
 
@@ -59,6 +59,8 @@ export interface RunResult<Output extends string | Uint8Array = string> {
   readonly stall: Stall | null;
   /** The first 32 processes that outlived the child after a natural exit, and were stopped, spared or kept. */
   readonly leftoverProcesses: readonly LeftoverProcess[];
+  /** What the whole tree used, with `measure` or a limit on resources. */
+  readonly usage: Usage | null;
 }
 
 /** The last stage's output, with the status and stderr of the stage that failed, if one did. */

@@ -6,6 +6,7 @@ import type { Host } from "../system.ts";
 import { Timer } from "../timer.ts";
 import { onAbort, onHostSignal } from "./cancellation.ts";
 import { HostStalls } from "./host-stalls.ts";
+import { Budget } from "./meter.ts";
 
 /** A run that deadlines apply to. */
 export interface Interruptible {
@@ -18,12 +19,14 @@ export function aborted(cause: unknown): Interruption {
   return { status: "aborted", message: "Command was aborted", cause };
 }
 
-/** Everything outside a run that can end it: timeouts, abort signals and the host's signals. A pipeline has one. */
+/** Everything outside a run that can end it: timeouts, limits, abort signals and the host's signals. A pipeline has one. */
 export class Deadlines {
   /** The first reason to stop. */
   reason: Interruption | null = null;
   /** Present if there is a timeout that a stall could count against. */
   readonly stalls: HostStalls | undefined;
+  /** Present if the call is measured. */
+  readonly budget: Budget | null;
   readonly #plan: Plan;
   readonly #host: Host;
   readonly #runs: Set<Interruptible> = new Set();
@@ -37,6 +40,7 @@ export class Deadlines {
     this.#plan = plan;
     this.#host = host;
     this.stalls = Math.min(plan.timeout, plan.idleTimeout) === Infinity ? undefined : new HostStalls(host.clock);
+    this.budget = plan.limits && new Budget(plan.limits, (reason) => this.interrupt(reason));
     for (const signal of signals ?? []) {
       if (signal.aborted) this.reason ??= aborted(signal.reason);
       else this.#cleanups.push(onAbort(signal, (cause) => this.interrupt(aborted(cause))));

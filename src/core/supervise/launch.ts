@@ -31,8 +31,16 @@ export async function launchChild(
   const pending = host.trees.prepare(launch.env ? { ...plan, env: launch.env } : plan, host.backend.local === true);
   if (pending.ready) await pending.ready;
   try {
-    const { cwd, extendEnv, identity } = plan;
-    const spawning = host.backend.spawn({ ...launch, ...identity, ...stdio, ...pending.spawnOptions, cwd, extendEnv });
+    const { cwd, extendEnv, identity, limits } = plan;
+    const spawning = host.backend.spawn({
+      ...launch,
+      ...identity,
+      ...stdio,
+      ...pending.spawnOptions,
+      cwd,
+      extendEnv,
+      ...limits && { isMeasured: true },
+    });
     const spawned = "then" in spawning ? await awaitSpawn(run, spawning) : spawning;
     if (spawned) {
       const child = new Child(spawned);

@@ -19,6 +19,18 @@ export interface LeftoverProcess {
   readonly stopped: boolean;
 }
 
+/** What a whole tree used. A figure that could not be had is `null`. */
+export interface Usage {
+  /** From the child's start to its exit. */
+  readonly wallMs: number | null;
+  /** User and system time, ended members included. */
+  readonly cpuMs: number | null;
+  /** The most resident bytes at one time. Shared pages count once. */
+  readonly peakMemory: number | null;
+  /** The most processes at one time. */
+  readonly peakProcesses: number | null;
+}
+
 /** The most leftover processes that a result lists. */
 export const MOST_LISTED = 32;
 
@@ -34,6 +46,7 @@ export interface Outcome<Output = () => Captured> {
   readonly containment: Containment;
   readonly drainTimedOut: boolean;
   readonly durationMs: number;
+  readonly usage: Usage | null;
   readonly stdout: Output;
   readonly stderr: Output;
   /** How each stream ended before the child answered our signal. `null` after a good exit. */

@@ -5,6 +5,7 @@ import { type Interruption, isCancellation } from "../fault.ts";
 import type { Hooks } from "../output/monitors/monitors.ts";
 import type { Launch } from "../plan/launch.ts";
 import type { Plan } from "../plan/plan.ts";
+import { isGrowing } from "../plan/resources.ts";
 import { defer, type Deferred, ignore } from "../promises.ts";
 import { type Connections, Streams } from "../stdio/streams.ts";
 import { Terminal } from "../stdio/terminal.ts";
@@ -14,6 +15,7 @@ import { Adopted } from "./adopted.ts";
 import type { Deadlines } from "./deadlines.ts";
 import { drain, type Drained, leftoversOf, NOTHING_LEFT } from "./drain.ts";
 import { launchChild, type Launched, processLost } from "./launch.ts";
+import { Meter } from "./meter.ts";
 import type { Outcome, Termination } from "./outcome.ts";
 import type { RunState } from "./phase.ts";
 import { escalate, stopRun } from "./stop.ts";
@@ -36,6 +38,8 @@ export class Run implements RunState {
   readonly streams: Streams;
   /** Present when the child has a terminal of its own. */
   readonly terminal: Terminal | null;
+  /** Present when the run is measured. */
+  readonly meter: Meter | null;
   /** Set when the run ends with leftovers to adopt. */
   adopted: Adopted | null = null;
   /** A change applies to a stop that has yet to begin. */
@@ -57,6 +61,7 @@ export class Run implements RunState {
     this.deadlines = deadlines;
     this.killDelay = plan.killDelay;
     this.terminal = plan.terminal && new Terminal(plan, host);
+    this.meter = deadlines.budget && new Meter(deadlines.budget, host.clock);
     this.streams = new Streams(plan, host.system, {
       clock: host.system.clock,
       elapsed: () => this.#elapsed(),
@@ -84,6 +89,7 @@ export class Run implements RunState {
     // Silence is to be expected from here on.
     const resumeIdle = deadlines.pauseIdle();
     const ended = tree ? await this.#drainOrStop(tree, hooks) : NOTHING_LEFT;
+    if (this.meter) await this.meter.finish();
     for (const ticker of tickers) ticker.cancel();
     const adopts = plan.leftovers === "adopt" && ended.leftovers === "kept" && plan.containment !== "process";
     if (!hooks.awaitOtherStages && !adopts) tree?.release?.();
@@ -113,6 +119,7 @@ export class Run implements RunState {
         "process",
       drainTimedOut: ended.drainTimedOut,
       durationMs,
+      usage: this.meter?.usage ?? null,
       stdout: streams.captured("stdout"),
       stderr: streams.captured("stderr"),
       endings: endedWell ? null : this.#endings ?? streams.endings(),
@@ -146,6 +153,7 @@ export class Run implements RunState {
     if (isCancellation(reason) && this.#child?.exit) this.#lateCancellation ??= reason;
     else this.#interruption ??= reason;
     if (isCancellation(reason)) this.#cancelled.resolve();
+    if (isGrowing(reason)) this.#isHurried = true;
     this.#interrupted.resolve();
     this.#tree?.wake();
   }
@@ -198,6 +206,7 @@ export class Run implements RunState {
     });
     streams.connect(spawned, hooks);
     terminal?.connect(spawned, streams, hooks.stdin !== undefined);
+    if (tree) this.meter?.start(child, tree);
     hooks.started(child.pid);
     return launched;
   }

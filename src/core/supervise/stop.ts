@@ -1,4 +1,5 @@
 import type { Scope, Tree } from "../containment.ts";
+import { isGrowing } from "../plan/resources.ts";
 import { Timer, within } from "../timer.ts";
 import type { Termination } from "./outcome.ts";
 import type { RunState } from "./phase.ts";
@@ -10,7 +11,7 @@ const LONGEST_PAUSE_MS = 50;
 /** A run, or what a finished one has left. */
 export type Stoppable =
   & Pick<RunState, "plan" | "host" | "killDelay" | "isHurried">
-  & Partial<Pick<RunState, "streams">>;
+  & Partial<Pick<RunState, "streams" | "interruption">>;
 
 /** Stops everything within reach, and reads what it wrote last. */
 export async function stopRun(run: RunState, tree: Tree): Promise<Termination> {
@@ -29,7 +30,9 @@ export async function stopRun(run: RunState, tree: Tree): Promise<Termination> {
 
 /** Sends `killSignal`, waits, sends SIGKILL, and waits for proof. It returns as soon as everything is gone. */
 export async function escalate(run: Stoppable, tree: Tree, scope: Scope): Promise<Termination> {
-  const { killDelay, plan: { killSignal, killTimeout } } = run;
+  const { killDelay, plan: { killTimeout } } = run;
+  const killSignal = isGrowing(run.interruption) ? "SIGKILL" : run.plan.killSignal;
+  if (isGrowing(run.interruption)) tree.freeze?.();
   // After Ctrl-C the child has been asked already, and a second signal could cut its clean-up short.
   const cleanUpMs = tree.terminal && killSignal !== "SIGKILL" ? killDelay - await tree.terminal.sinceInterrupt() : 0;
   if (cleanUpMs > 0) await untilGone(run, tree, "interrupted", cleanUpMs, () => run.isHurried);

@@ -30,9 +30,9 @@ export interface ScreenWaitOptions {
 
 /** What a person would see on a process's terminal. It can still be read after the process has ended. */
 export interface Screen {
-  /** The rows once all output so far is drawn, without the blanks at their ends and the empty rows at the bottom. */
+  /** The rows, without the blanks at their ends and the empty rows at the bottom. */
   text(options?: TextOptions): Promise<string>;
-  /** Where the cursor is in what has been drawn. */
+  /** Where the cursor is. */
   readonly cursor: Position;
   /** Whether the program has taken the whole screen over, as vi and less do. */
   readonly isFullScreen: boolean;
@@ -68,10 +68,10 @@ class EmulatedScreen implements Screen {
     return this.#emulator.terminal.buffer.active.type === "alternate";
   }
 
-  async text(options: unknown = {}): Promise<string> {
-    const { scrollback = false } = checkFields({ scrollback: checkBoolean }, options);
-    await this.#emulator.drawn;
-    return this.#render(scrollback ? "scrollback" : "rows");
+  text(options: unknown = {}): Promise<string> {
+    return new Promise((resolve) => {
+      resolve(this.#render(checkFields({ scrollback: checkBoolean }, options).scrollback ? "scrollback" : "rows"));
+    });
   }
 
   async waitFor(pattern: unknown, options: unknown = {}): Promise<RegExpExecArray> {
@@ -80,7 +80,7 @@ class EmulatedScreen implements Screen {
     const emulator = this.#emulator;
     let isOver = false;
     const search = async (): Promise<RegExpExecArray | null> => {
-      for (await emulator.drawn; !isOver; await emulator.changed.wait()) {
+      for (; !isOver; await emulator.changed.wait()) {
         const match = expression.exec(this.#render("rows")) ?? expression.exec(this.#render("lines"));
         if (match || emulator.hasEnded) return match;
       }

@@ -157,7 +157,7 @@ export function makeTool(createRunner: (defaults: RunnerOptions) => Runner, opti
   return {
     name: checkName(name, "name"),
     description: description ??
-      describe(allowance, defaults.policy, settings.containment === "process" ? "keep" : leftovers),
+      describe(allowance, defaults, settings.containment === "process" ? "keep" : leftovers),
     inputSchema: schemaFor(allowance),
     execute,
   };
@@ -169,7 +169,11 @@ function isCaptured(target: Settings["stderr"] = "capture"): boolean {
     : target === "capture" || target === "tee";
 }
 
-function describe({ shell, timeoutMs }: Allowance, policy: ToolOptions["policy"], leftovers: LeftoverPolicy): string {
+function describe(
+  { shell, timeoutMs }: Allowance,
+  { policy, terminal }: ToolOptions,
+  leftovers: LeftoverPolicy,
+): string {
   const programs = typeof policy === "object" ? policy.allow : undefined;
   return [
     "Runs a command and returns its exit code, stdout and stderr.",
@@ -177,7 +181,7 @@ function describe({ shell, timeoutMs }: Allowance, policy: ToolOptions["policy"]
       ? "Pipes, redirections, globs and variables need shell: true."
       : "There is no shell: no pipes, redirections, globs or variables.",
     programs && `It can start only these programs: ${programs.join(", ")}.`,
-    "It has no terminal and no input, so pass the flags that keep it from asking questions.",
+    `It has ${terminal ? "" : "no terminal and "}no input, so pass the flags that keep it from asking questions.`,
     timeoutMs === Infinity ? "" : `It is stopped after ${formatDuration(timeoutMs)} at most.`,
     "Long output is cut.",
     FATE_OF_JOBS[leftovers],

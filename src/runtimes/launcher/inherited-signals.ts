@@ -1,8 +1,7 @@
-import { SIGTERM_BIT } from "../../containment/process-table.ts";
+import { SIGCHLD_BIT, SIGTERM_BIT } from "../../containment/process-table.ts";
 import { ignore } from "../../core/promises.ts";
 import { readText } from "../system/files.ts";
 
-const SIGCHLD_BIT = 1 << 16;
 let wouldPassOn: boolean | undefined;
 
 /**

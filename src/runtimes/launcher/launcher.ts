@@ -9,7 +9,17 @@ import { readText } from "../system/files.ts";
 import { type RawVariable, rawVariables } from "../system/raw-variables.ts";
 import { stillLaunching, watchExec } from "./exec-watch.ts";
 import { checkInheritedSignals } from "./inherited-signals.ts";
-import { type FinalSteps, finalSteps, markInLimit, newSession, type Wrapper } from "./wrappers.ts";
+import { canReap, reaperRequest } from "./reaper-script.ts";
+import { spawnUnderReaper } from "./reaper.ts";
+import {
+  type FinalSteps,
+  finalSteps,
+  hasSteps,
+  markInLimit,
+  newSession,
+  systemProgram,
+  type Wrapper,
+} from "./wrappers.ts";
 
 /** What a runtime leaves to the launcher. */
 export interface Shortcomings {
@@ -50,32 +60,35 @@ export function withLauncher(spawnBare: Spawn, runtime: Shortcomings): Spawn {
   function launch(request: SpawnRequest, skipped: ReadonlySet<string> = refusing): ReturnType<Spawn> {
     const { argv0, env, stderr, terminal } = request;
     const hasProc = runtime.hasProc();
+    const reaps = request.isMeasured && hasProc && canReap() && !skipped.has("perl") && systemProgram("perl");
+    const outermost = reaps ? reaperRequest(request) : request;
     const session = hasProc && request.detached && runtime.avoidsDetached ? newSession() : null;
-    const mark = hasProc && request.mark ? markInLimit(request.mark, env, skipped) : null;
+    const mark = hasProc && request.mark ? markInLimit(request.mark, outermost.env, skipped) : null;
     const closesCopies = runtime.copiesStreams?.(request) ?? false;
     const steps: FinalSteps = {
       closesCopies,
       terminal,
+      reaper: reaps ? request : undefined,
       mergesStderr: closesCopies && Boolean(runtime.confusesStreams) && typeof stderr === "object" && stderr.fd === 1,
       resetsSignals: checkInheritedSignals(hasProc),
       rawVariables: hasProc ? rawVariables().filter(({ name, value }) => env[name] === value) : [],
     };
-    if (!(session ?? mark ?? finalSteps(steps)) && (argv0 === undefined || !runtime.delegatesArgv0?.())) {
+    if (!(session ?? mark) && !hasSteps(steps) && (argv0 === undefined || !runtime.delegatesArgv0?.())) {
       return spawn(request);
     }
     const last = finalSteps({ ...steps, argv0, ...!hasProc && { rawVariables: loaderVariables(env) } });
     const wrappers = [session, mark, last].filter((wrapper) => wrapper !== null);
-    // The wrapper that takes a terminal reports on the exec itself.
-    if (terminal) {
-      return Promise.resolve(spawnBare(wrap(request, wrappers))).then((child) => ({
-        ...child,
-        isMarked: mark !== null,
-      }));
+    const without = (name: string): ReturnType<Spawn> => launch(request, new Set([...skipped, name]));
+    // A reaper, and the step that takes a terminal, each report on the exec themselves.
+    if (reaps || terminal) {
+      const wrapped = wrap(outermost, wrappers);
+      return Promise.resolve(reaps ? spawnUnderReaper(spawnBare, wrapped) : spawnBare(wrapped))
+        .then((child) => child ? { ...child, isMarked: mark !== null } : without(mark?.name ?? "perl"));
     }
     if ((argv0 !== undefined && !last) || !seemsRunnable(request.file)) return spawn(request);
     const retry = (isForGood: boolean): ReturnType<Spawn> => {
       if (mark && isForGood) refusing.add(mark.name);
-      return mark ? launch(request, new Set([...skipped, mark.name])) : spawn(request);
+      return mark ? without(mark.name) : spawn(request);
     };
     return launchThrough(wrappers, request, mark !== null, retry);
   }

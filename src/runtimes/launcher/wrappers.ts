@@ -5,6 +5,7 @@ import { fs } from "../system/builtins.ts";
 import { readText } from "../system/files.ts";
 import type { RawVariable } from "../system/raw-variables.ts";
 import { type Ioctls, ioctlsOf, takeTerminal } from "../terminal/ioctls.ts";
+import { type ChildSetup, forkUnderReaper } from "./reaper-script.ts";
 
 /** A system program that changes one thing about its own process, and then becomes the rest of its arguments. */
 export interface Wrapper {
@@ -68,6 +69,8 @@ export interface FinalSteps {
   /** Variables to give their bytes back. */
   readonly rawVariables: readonly RawVariable[];
   readonly argv0?: string | undefined;
+  /** Go on as the child of a reaper. */
+  readonly reaper?: ChildSetup | undefined;
   /** Take a terminal of this size, whose master is stderr. */
   readonly terminal?: TerminalSize | undefined;
 }
@@ -83,15 +86,20 @@ delete $ENV{$decoded}; $ENV{$name} = $value }`;
 const EXEC = `delete $ENV{PERL_SKIP_LOCALE_INIT}; my ($name, $file) = splice @ARGV, 0, 2;
 exec { $file } length $name ? $name : $file, @ARGV; syswrite $report, $! + 0 if $report; exit($! == 2 ? 127 : 126)`;
 
+export function hasSteps({ closesCopies, resetsSignals, rawVariables, reaper, terminal }: FinalSteps): boolean {
+  return closesCopies || resetsSignals || rawVariables.length > 0 || Boolean(reaper ?? terminal);
+}
+
 /** It has to be the last wrapper, since each exec sets `argv0` anew. */
 export function finalSteps(
-  { closesCopies, mergesStderr, resetsSignals, rawVariables, argv0, terminal }: FinalSteps,
+  { closesCopies, mergesStderr, resetsSignals, rawVariables, argv0, reaper, terminal }: FinalSteps,
 ): Wrapper | null {
   const raw = rawVariables.map(({ name, bytes }) => `${Buffer.from(name).toString("hex")}:${bytes.toString("hex")}`);
   const steps = [
     closesCopies && CLOSE_COPIES,
     mergesStderr && MERGE_STDERR,
     resetsSignals && RESET_SIGNALS,
+    reaper && forkUnderReaper(reaper),
     raw[0] && RESTORE_VARIABLES,
     terminal && takeTerminal(terminal, ioctlsOf() as Ioctls),
   ];

@@ -17,6 +17,12 @@ export function signalNumber(name: string): number | undefined {
   return Object.hasOwn(signals, name) ? signals[name as NodeJS.Signals] : undefined;
 }
 
+/** A real-time signal has a number for a name. */
+export function signalName(number: number): Signal {
+  const names = Object.entries(process.getBuiltinModule("node:os").constants.signals);
+  return (names.find(([, each]) => each === number)?.[0] ?? `SIG${number}`) as Signal;
+}
+
 export function onSignals(listener: (signal: Signal) => void): () => void {
   const handlers = HOST_SIGNALS.map((signal) => [signal, () => listener(signal)] as const);
   for (const [signal, handler] of handlers) process.on(signal, handler);

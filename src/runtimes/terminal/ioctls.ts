@@ -10,8 +10,11 @@ export interface Ioctls {
   readonly getModes: number;
   readonly setModes: number;
   readonly countUnread: number;
-  /** Code that says whether the termios in `$buffer` has ICANON. */
-  readonly isCanonical: string;
+  /** Where a termios has its local flags, in units of four bytes, and the one for canonical mode. */
+  readonly localFlags: number;
+  readonly canonical: number;
+  /** Leaving canonical mode and coming back makes an unfinished line readable. */
+  readonly flushesByMode: boolean;
   /** The bytes of input that it holds. The rest of a longer line is dropped. */
   readonly inputQueue: number;
 }
@@ -25,7 +28,9 @@ $path = "/dev/pts/" . unpack "I", $buffer;`,
   getModes: 0x5401,
   setModes: 0x5402,
   countUnread: 0x541b,
-  isCanonical: '(unpack "L4", $buffer)[3] & 2',
+  localFlags: 3,
+  canonical: 2,
+  flushesByMode: true,
   inputQueue: 4095,
 };
 
@@ -38,7 +43,9 @@ $path = unpack "Z*", $buffer;`,
   getModes: 0x40487413,
   setModes: 0x80487414,
   countUnread: 0x4004667f,
-  isCanonical: '(unpack "Q4", $buffer)[3] & 0x100',
+  localFlags: 6,
+  canonical: 0x100,
+  flushesByMode: false,
   inputQueue: 1022,
 };
 
@@ -47,7 +54,7 @@ export function ioctlsOf(platform: string = process.platform, arch: string = pro
   return platform === "darwin" ? DARWIN : platform === "linux" && !/^(ppc|mips)/.test(arch) ? LINUX : null;
 }
 
-const IUTF8 = 0x4000;
+const [IUTF8, ECHO] = [0x4000, 8];
 const NEW_BUFFER = '$buffer = "\\0" x 256;';
 
 /**
@@ -71,8 +78,17 @@ export function setSize({ columns, rows }: TerminalSize, ioctls: Ioctls): string
   return `ioctl STDIN, ${ioctls.setSize}, $size = pack "S4", ${rows}, ${columns}, 0, 0;`;
 }
 
-/** Code that prints whether the terminal on STDIN edits lines, and how much of its input is unread. */
-export function printState({ getModes, isCanonical, countUnread }: Ioctls): string {
-  return `${NEW_BUFFER} ioctl STDIN, ${getModes}, $buffer or exit; $lines = ${isCanonical};
-ioctl STDIN, ${countUnread}, $buffer; print $lines, " ", unpack "i", $buffer;`;
+/**
+ * Code that prints the state of the terminal on STDIN: whether it is canonical, echoes and has anything to read, and how
+ * many bytes. With `flushesLine`, an unfinished line with none before it is then made readable.
+ */
+export function printState(ioctls: Ioctls, flushesLine: boolean): string {
+  const { getModes, setModes, countUnread, localFlags, canonical } = ioctls;
+  const flush = `if ($flags & ${canonical} and !$readable) { $raw = $buffer;
+substr $raw, ${4 * localFlags}, 4, pack "L", $flags ^ ${canonical}; ioctl STDIN, ${setModes}, $_ for $raw, $buffer }`;
+  // The select also waits until the terminal has taken in the keys that were on their way.
+  return `${NEW_BUFFER} $count = $buffer; $readable = select $stdin = "\\1", undef, undef, 0;
+ioctl STDIN, ${countUnread}, $count; ioctl STDIN, ${getModes}, $buffer or exit;
+$flags = (unpack "L*", $buffer)[${localFlags}]; ${flushesLine ? flush : ""}
+print join " ", $flags & ${canonical}, $flags & ${ECHO}, $readable, unpack "i", $count;`;
 }

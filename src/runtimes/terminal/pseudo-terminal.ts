@@ -18,7 +18,7 @@ import {
 } from "../system/builtins.ts";
 import { soon } from "../system/clock.ts";
 import { type Ioctls, ioctlsOf, printState, setSize } from "./ioctls.ts";
-import { Keyboard } from "./keyboard.ts";
+import { type InputState, Keyboard } from "./keyboard.ts";
 
 /** What a runtime does in its own way. */
 export interface MasterAccess {
@@ -128,9 +128,13 @@ function attach({ child, slave }: Started, master: number, ioctls: Ioctls, runti
         polling.expectOutput();
         return runtime.write?.(master, keys.subarray(at)) ?? fs.writeSync(master, keys, at);
       }, signal),
-    async state() {
-      const [canonical, unread] = (await ask(printState(ioctls)).catch(() => "")).split(" ").map(Number);
-      return unread === undefined ? null : { isCanonical: canonical !== 0, unread };
+    canFlush: ioctls.flushesByMode,
+    async state(flushesLine: boolean): Promise<InputState | null> {
+      const answer = await ask(printState(ioctls, flushesLine)).catch(() => "");
+      const [canonical, echo, readable, unread] = answer.split(" ").map(Number);
+      return unread === undefined
+        ? null
+        : { isCanonical: canonical !== 0, echoes: echo !== 0, isReadable: readable !== 0, unread };
     },
   });
   const release = (): void => {

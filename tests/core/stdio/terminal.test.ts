@@ -76,12 +76,12 @@ test("the command line gives a terminal under a pipe, and types its own input", 
 });
 
 /** A person's bash, in a tmux server that is the test's own. */
-async function person() {
+async function person(shell = ["bash", "--norc", "--noediting"]) {
   const tmux = ["tmux", "-S", newPath("socket"), "-f", "/dev/null"];
   const server = await start([...tmux, "-D"], { timeout: "60s", env: { TMUX: null } });
   const ask = async (...args) => (await run([...tmux, ...args])).stdout;
   await until(() => exists(tmux[2]));
-  await ask("new", "-d", "-x", "100", "-y", "30", "env", "HISTFILE=", "PS1=$ ", "bash", "--norc", "--noediting", "-i");
+  await ask("new", "-d", "-x", "100", "-y", "30", "env", "HISTFILE=", "PS1=$ ", ...shell, "-i");
   let turn = 0;
   const self = {
     ask,
@@ -150,7 +150,8 @@ for (const call of ["await rl.run", "rl.runSync"]) {
 for (const ending of ["await child.stop()", "process.exit()", "throw 0", "process.kill(process.pid, 9)"]) {
   test(`the host's modes are put back after ${ending}`, { skip: !hasProc && !ending.includes("stop") }, async () => {
     const sleeper = nap();
-    await using user = await person();
+    // Unlike bash, dash puts no modes back itself.
+    await using user = await person(["dash"]);
     const ended = await user.runs(hostProgram(`
       const child = await rl.start("${sleeper}", { terminal: true, stdin: "inherit", stdout: "tee" });
       ${ending}`));

@@ -30,9 +30,26 @@ test("a line editor that starts late, or is busy, still gets the end of its inpu
   assertHas(await run("bash --norc -i", { terminal, env }), { ok: true });
 });
 
+test("each later prompt gets the end of the input too, but for a password's", async () => {
+  assert.match((await run("dash", { terminal, env, input: "echo $((6 * 7))" })).stdout, /42/);
+  assert.match((await run("python3 -q", { terminal, env, input: "for i in [7]:\n  print(6 * i)\n" })).stdout, /42/);
+  assertHas(await run(sh("for n in 1 2 3 4; do read -p 'value: ' x; done; :"), { terminal }), { ok: true });
+  const asking = await start(["python3", "-c", "import getpass; getpass.getpass()"], { terminal, stdin: "ignore" });
+  await asking.waitForOutput("Password: ");
+  await assert.rejects(asking.wait({ timeout: 300 }), { name: "TimeoutError" });
+  assert.equal((await asking.stop()).prompt.type, "password");
+});
+
+test("a long line that is typed before the program sets raw mode gains no byte", async () => {
+  const [file, input] = [newPath(), "0123456789".repeat(1500)];
+  await run(sh(`sleep 0.4; stty raw; head -c ${input.length} >${file}`), { terminal, input });
+  assert.ok(read(file) === input);
+});
+
 for (
   const [name, input] of Object.entries({
     "short lines": "0123456789abcde\n".repeat(MIB / 16),
+    "NUL bytes and tabs": `${"\0".repeat(9000)}${"\t".repeat(9000)}\n${"x".repeat(4000)}`,
     "one line": "é123".repeat(MIB / 5),
     "lines around the terminal's limit": [3999, 4000, 4001, 4094, 4095, 4096, 8000].map((n) => "x".repeat(n)).join(
       "\n",
@@ -98,7 +115,7 @@ test("a confirmation on a terminal is answered once", async () => {
 
 test("the code for macOS compiles, and a system with unknown numbers has none", async () => {
   const darwin = ioctlsOf("darwin", "arm64");
-  for (const code of [takeTerminal({ columns: 80, rows: 24 }, darwin), printState(darwin)]) {
+  for (const code of [takeTerminal({ columns: 80, rows: 24 }, darwin), printState(darwin, false)]) {
     assert.match((await run(["perl", "-c", "-e", code])).stderr, /syntax OK/);
   }
   assert.deepEqual([ioctlsOf("linux", "ppc64"), ioctlsOf("freebsd", "x64")], [null, null]);

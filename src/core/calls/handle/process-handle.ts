@@ -24,6 +24,7 @@ import type { AnyResult } from "../../report/result.ts";
 import { ENDING_BYTES } from "../../stdio/streams.ts";
 import type { Stdin } from "../../stdio/stdin.ts";
 import type { Terminal } from "../../stdio/terminal.ts";
+import type { Usage } from "../../supervise/outcome.ts";
 import { Timer } from "../../timer.ts";
 import { type Call, check, checkStopped, type Invocation, planCall } from "../call.ts";
 import { execute, newRuns, type Runs } from "../execute.ts";
@@ -183,6 +184,12 @@ export class ProcessHandle {
   kill(signal: Signal = "SIGKILL"): Promise<void> {
     const known = knownSignal(checkSignalName(signal, "signal"), "signal", this.#call.host.system);
     return Promise.all(this.#runs.all.map((run) => run.kill(known))).then(ignore);
+  }
+
+  async usage(): Promise<Usage | null> {
+    const { all, deadlines: { budget } } = this.#runs;
+    await Promise.all(all.map(({ meter }) => meter?.sampleNow()));
+    return budget && Object.freeze(budget.usage);
   }
 
   async resize(size: unknown): Promise<void> {

@@ -48,7 +48,7 @@ export async function runStages(
   }
   const finished = await Promise.all(reports);
   for (const link of links) link.close();
-  return pipelineVerdict(finished);
+  return pipelineVerdict(finished, deadlines.budget?.usage ?? null);
 }
 
 /** Nothing starts unless every stage may. */
