@@ -113,7 +113,7 @@ export class PosixTree implements Tree {
   async scan(scope: Scope, withinMs: number, rescans: number = MOST_RESCANS): Promise<boolean> {
     const { child, rules } = this.#origin;
     this.#scans++;
-    child?.reaper?.read();
+    child?.poll();
     const readTable = await this.#shared.poller.next(withinMs);
     const wasRunning = child?.isRunning ?? false;
     const isAlone = this.#wanted === "process" && scope !== "leftovers" && !child?.loss;

@@ -112,7 +112,9 @@ export interface Reaper {
   /** Resolves when it has ended. */
   readonly ended: Promise<unknown>;
   /** Its count, once the child has exited. While orphans live on, `exited` resolves only when this is called. */
-  read(): { readonly wallMs: number; readonly cpuMs: number; readonly largestMemory: number } | null;
+  read():
+    | { readonly exit: Exit; readonly wallMs: number; readonly cpuMs: number; readonly largestMemory: number }
+    | null;
   /** Ends it, and lets its orphans be. */
   dismiss(): void;
 }

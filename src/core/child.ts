@@ -30,6 +30,11 @@ export class Child {
     return this.exit === null && !this.loss;
   }
 
+  /** Looks for an exit that its reaper has seen, and that would otherwise be heard of only later. */
+  poll(): void {
+    this.exit ??= this.reaper?.read()?.exit ?? null;
+  }
+
   /** How long it has been running, as far as its backend tells. */
   ageMs(): number {
     return this.#spawned.ageMs?.() ?? 0;

@@ -50,6 +50,8 @@ export interface SampleReceiver {
   onSample(sample: Sample): void;
   /** How much more the tree may use. The less that is, the more often it is sampled. */
   headroom(): Amounts;
+  /** Its memory is added to that of other trees, so it may count only its share of each page. */
+  readonly isOneOfSeveral: boolean;
 }
 
 /** Samples one tree until it is finished. */

@@ -85,6 +85,7 @@ const statesOf = (sleeper) => sleeper.sleepers().map((pid) => statOf(pid).state)
 for (
   const [name, body] of Object.entries({
     "an asynchronous call": (command) => `say((await rl.run(${command}, options)).status)`,
+    "a measured call": (command) => `say((await rl.run(${command}, { ...options, measure: true })).status)`,
     "a blocking call": (command) => `say(rl.runSync(${command}, options).status)`,
     "a call beside a blocking one": (command) =>
       `const child = await rl.start(${command}, options);

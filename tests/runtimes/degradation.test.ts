@@ -86,6 +86,17 @@ test("a user who is not root gets the whole tree", { skip: !isRoot || !hasProc }
   sleeper.assertGone();
 });
 
+test("a user who is not root gets a terminal and limits", { skip: !isRoot || !hasProc }, async () => {
+  const host = hostProgram(`const options = { terminal: true, processLimit: 2, check: false };
+    const { stdout, fault, usage } = await rl.run(sh("stty size; sleep 40 | sleep 40"), options);
+    say([stdout, fault.code, usage.peakMemory > 0])`);
+  const home = folder();
+  spawnSync("chmod", ["777", home]);
+  const asNobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"];
+  const answer = await said([...asNobody, ...host], { cwd: "/", env: { PATH: "/usr/bin:/bin", HOME: home } });
+  assert.deepEqual(answer, ["24 80\r\n", "process-limit", true]);
+});
+
 test(
   "root's children keep its groups, from the first start on",
   { skip: !isRoot || isDenoWithoutProc || isOldDeno },

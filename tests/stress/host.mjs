@@ -20,9 +20,9 @@ async function expect(running, ...outcomes) {
   );
 }
 
-function abortedSoon(command) {
+function abortedSoon(command, options = {}) {
   const controller = new AbortController();
-  const running = run(command, { ...unchecked, killDelay: 200, signal: controller.signal });
+  const running = run(command, { ...unchecked, ...options, killDelay: 200, signal: controller.signal });
   setTimeout(() => controller.abort(), random(8));
   return running;
 }
@@ -48,6 +48,11 @@ const KINDS = [
     for await (const line of lines("yes")) return assert.equal(line, "y");
   },
   () => expect(start("cat").then((child) => child.stop()), "stopped"),
+  async (n) => assert.equal((await run("cat", { terminal: true, input: `${n}\n` })).stdout, `${n}\r\n${n}\r\n`),
+  () => expect(abortedSoon(sh(`set -m; sleep ${NAP} & wait`), { terminal: true, measure: random(2) === 1 }), "aborted"),
+  async (n) => assert.ok((await run(["seq", n % 3000], { measure: true })).usage.cpuMs > 0),
+  () => expect(abortedSoon(sh(`(setsid sleep ${NAP} &); sleep ${NAP}`), { measure: true }), "aborted"),
+  () => expect(run(sh(`sleep ${NAP} & sleep ${NAP} & wait`), { ...unchecked, processLimit: 2 }), "process-limit"),
   (n) => assert.equal(runSync(["echo", `${n}`]).stdout, `${n}\n`),
 ];
 

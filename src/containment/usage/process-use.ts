@@ -19,6 +19,8 @@ export interface ProcessUse {
   readonly faultedBytes: number;
   /** It has not called exec since it was forked. */
   readonly isFork: boolean;
+  /** It, or a thread that does not show, may be waiting in vfork. */
+  readonly mayBeInVfork: boolean;
   /** A number that changes when it or a child that it collected has done anything. */
   readonly activity: number;
 }
@@ -46,6 +48,7 @@ export function readUse(pid: number, os: OperatingSystem): ProcessUse | null {
     memory: (hasEnded && threads > 1 ? pagesOfLiveThread(pid, os) : field(21)) * pageBytes,
     faultedBytes: faults * pageBytes,
     isFork: (field(6) & FORKED_WITHOUT_EXEC) !== 0,
+    mayBeInVfork: fields[0] === "D" || threads > 1,
     activity: cpuMs + childrenCpuMs + faults + field(8),
   };
 }
@@ -65,4 +68,9 @@ export function childrenOf({ pid, threads }: Pick<ProcessUse, "pid" | "threads">
 export function readShareOfMemory(pid: number, os: OperatingSystem): number | null {
   const [, kibibytes] = /^Pss: +(\d+)/m.exec(os.readText(`/proc/${pid}/smaps_rollup`, 4096) ?? "") ?? [];
   return kibibytes === undefined ? null : Number(kibibytes) * 1024;
+}
+
+/** Its resident bytes that belong to no file and no shared mapping. Anyone may read this. */
+export function readAnonymousMemory(pid: number, os: OperatingSystem): number {
+  return Number(/^RssAnon:\s+(\d+)/m.exec(os.readText(`/proc/${pid}/status`, 4096) ?? "")?.[1] ?? 0) * 1024;
 }

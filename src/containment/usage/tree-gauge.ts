@@ -6,7 +6,7 @@ import { hasProcessTable } from "../poller.ts";
 import { countForks } from "../proc.ts";
 import type { ProcessDetails, ProcessEntry } from "../process-table.ts";
 import { CpuTotal } from "./cpu-total.ts";
-import { MemoryTotal } from "./memory-total.ts";
+import { largestOf, MemoryTotal } from "./memory-total.ts";
 import { type ProcessUse, readUse } from "./process-use.ts";
 import { onGrid, type Sampled, type Sampler } from "./sampler.ts";
 import { TreeWalk } from "./tree-walk.ts";
@@ -85,10 +85,9 @@ export class TreeGauge implements Gauge, Sampled {
     if (reaper || this.#listing) await this.sampleNow();
     if (!reaper) return null;
     if (reaper.pid !== null && this.#last.processes === 0) await within(this.#os.clock, LAST_COUNT_MS, reaper.ended);
-    const count = reaper.read();
+    await this.sampleNow();
     reaper.dismiss();
-    if (count) this.#report({ cpu: count.cpuMs + this.#cpu.uncollectedMs, largestMemory: count.largestMemory });
-    return count?.wallMs ?? null;
+    return reaper.read()?.wallMs ?? null;
   }
 
   #sample(now: number, forks: number): void | Promise<void> {
@@ -112,20 +111,30 @@ export class TreeGauge implements Gauge, Sampled {
       const pids = [...this.#reaperPid === null ? [] : [this.#reaperPid], ...oldestFirst.map(({ pid }) => pid)];
       return pids.flatMap((pid) => readUse(pid, os) ?? []);
     }
-    const unknown = { isZombie: false, threads: 1, childrenCpuMs: null, faultedBytes: 0, isFork: false, activity: 0 };
+    const unknown = {
+      isZombie: false,
+      threads: 1,
+      childrenCpuMs: null,
+      faultedBytes: 0,
+      isFork: false,
+      mayBeInVfork: false,
+      activity: 0,
+    };
     return oldestFirst.map((entry) => ({ ...entry, ...unknown, cpuMs: 0, memory: 0, ...details.useOf?.(entry) }));
   }
 
   #add(uses: readonly ProcessUse[], now: number, forks: number): void {
     const { pid, reaper, isRunning } = this.#child;
     const live = uses.filter((each) => !each.isZombie && each.pid !== this.#reaperPid);
-    if (isRunning && !live.some((each) => each.pid === pid)) reaper?.read();
+    const count = isRunning && live.some((each) => each.pid === pid) ? null : reaper?.read();
     const before = this.#last;
     const memory = this.#os.hasProc()
-      ? this.#memory.of(live, before.memory + this.#receiver.headroom().memory)
+      ? this.#memory.of(live, before.memory + this.#receiver.headroom().memory, this.#receiver.isOneOfSeveral)
       : live.reduce((sum, each) => sum + each.memory, 0);
     this.#last = { at: now, forks, memory, processes: live.length };
-    this.#report({ cpu: this.#cpu.add(uses, this.#reaperPid), memory, processes: live.length });
+    const cpu = this.#cpu.add(uses, this.#reaperPid, count?.cpuMs ?? 0);
+    const largestMemory = Math.max(count?.largestMemory ?? 0, this.#os.hasProc() ? largestOf(live) : 0);
+    this.#report({ cpu, memory, processes: live.length, ...largestMemory > 0 && { largestMemory } });
 
     const headroom = this.#receiver.headroom();
     const bytesPerMs = Math.max(BYTES_PER_MS, 2 * (memory - before.memory) / Math.max(1, now - before.at));

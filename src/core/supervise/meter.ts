@@ -43,7 +43,10 @@ export class Budget {
     return this.#peaks.toUsage(Math.max(0, ...[...this.#latest.keys()].map(({ wallMs }) => wallMs ?? 0)));
   }
 
-  /** Only a sample tells that something has grown, so a limit is passed here or never. */
+  get isShared(): boolean {
+    return this.#latest.size > 1;
+  }
+
   record(meter: Meter, sample: Sample): void {
     this.#latest.set(meter, sample);
     this.#peaks.add({ ...sample, ...this.#each((resource) => this.#total(resource)) });
@@ -87,6 +90,10 @@ export class Meter implements SampleReceiver {
 
   get wallMs(): number | null {
     return this.#lifeMs ?? (this.#startedAt === null ? null : this.#clock.now() - this.#startedAt);
+  }
+
+  get isOneOfSeveral(): boolean {
+    return this.#budget.isShared;
   }
 
   start(child: Child, tree: Tree): void {

@@ -89,7 +89,8 @@ export class Run implements RunState {
     // Silence is to be expected from here on.
     const resumeIdle = deadlines.pauseIdle();
     const ended = tree ? await this.#drainOrStop(tree, hooks) : NOTHING_LEFT;
-    if (this.meter) await this.meter.finish();
+    const isStopped = this.#interruption !== null;
+    if (this.meter && !hooks.awaitOtherStages) await this.meter.finish();
     for (const ticker of tickers) ticker.cancel();
     const adopts = plan.leftovers === "adopt" && ended.leftovers === "kept" && plan.containment !== "process";
     if (!hooks.awaitOtherStages && !adopts) tree?.release?.();
@@ -102,7 +103,9 @@ export class Run implements RunState {
     const durationMs = this.#elapsed();
     resumeIdle();
 
-    const stoppedLater = hooks.awaitOtherStages ? await this.#outlast(hooks.awaitOtherStages(), tree) : "none";
+    const stoppedLater = hooks.awaitOtherStages
+      ? await this.#outlast(hooks.awaitOtherStages(), isStopped ? undefined : tree)
+      : "none";
     if (tree && adopts && stoppedLater === "none") this.adopted = new Adopted(plan, this.host, tree);
     else tree?.release?.();
     unbind();
@@ -149,6 +152,7 @@ export class Run implements RunState {
 
   /** Asks the run to stop. The first reason wins. */
   interrupt(reason: Interruption): void {
+    this.#child?.poll();
     this.#endings ??= this.streams.endings();
     if (isCancellation(reason) && this.#child?.exit) this.#lateCancellation ??= reason;
     else this.#interruption ??= reason;
@@ -223,6 +227,8 @@ export class Run implements RunState {
   async #drainOrStop(tree: Tree, { toNextStage }: RunHooks): Promise<Drained> {
     const child = this.#child;
     let ended = this.#interruption ? NOTHING_LEFT : await drain(this, tree, toNextStage);
+    // The child may have passed a limit since the last sample.
+    if (this.meter && !this.#interruption) await this.meter.sampleNow();
     if (ended.failure) this.interrupt(this.#interruption ??= ended.failure);
     else if (this.#interruption) {
       const termination = furthest(ended.termination, await stopRun(this, tree));
@@ -243,13 +249,15 @@ export class Run implements RunState {
     return timer;
   }
 
-  /** While other stages run, stopping the pipeline still stops the daemons that this stage started. */
+  /** While other stages run, the daemons that this stage started are still measured, and stopped with the pipeline. */
   async #outlast(otherStages: Promise<void>, tree: Tree | undefined): Promise<Termination> {
-    const mayStop = tree && !this.#interruption && this.plan.leftovers !== "keep";
+    const mayStop = tree && this.plan.leftovers !== "keep";
     tree?.forgetChild?.();
     if (mayStop) await Promise.race([otherStages, this.interrupted]);
     const mustStop = mayStop && (this.#interruption ?? this.#lateCancellation);
-    return mustStop ? await escalate(this, tree, "all") : "none";
+    const termination = mustStop ? await escalate(this, tree, "all") : "none";
+    await this.meter?.finish();
+    return termination;
   }
 
   #elapsed(): number {

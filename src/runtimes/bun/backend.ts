@@ -20,7 +20,7 @@ import { withOwnPipes } from "../pipes/own-pipes.ts";
 import { pollingSink, pollingSource } from "../pipes/polling.ts";
 import { withTerminals } from "../terminal/pseudo-terminal.ts";
 import { windowsOptions } from "../system/windows.ts";
-import { isAtLeast } from "../system/versions.ts";
+import { isBefore } from "../system/versions.ts";
 import { argv0Of, CAPABILITIES, type Runtime, stdioOf, toolRequest } from "../runtime.ts";
 
 interface FileSink {
@@ -47,19 +47,17 @@ declare const Bun: {
 };
 
 /** Bun 1.3 ignores `uid` and `gid`, and reads a pipe without bound however slow its reader is. */
-function isOld(): boolean {
-  return !isAtLeast(process.versions.bun ?? "", 1, 4);
-}
+const IS_OLD_BUN = isBefore("bun", 1, 4);
 
 export function bunRuntime(): Runtime {
   // Before Bun 1.5, a `net.Socket` on a pipe loses input or never writes it.
   const ends = { readFrom, writeTo: pollingSink };
   const { spawn, openPipe, pipeFolder } = withOwnPipes(spawnNative, spawnNative, new PipeSupply(spawnNative), ends);
-  const capabilities = CAPABILITIES.filter((each) => !isOld() || (each !== "uid" && each !== "gid"));
+  const capabilities = CAPABILITIES.filter((each) => !IS_OLD_BUN || (each !== "uid" && each !== "gid"));
   // Bun's own terminal cannot be paused, so a slow reader would not hold its child up.
   const spawnAnywhere = withTerminals(withLauncher(spawn, { hasProc: hasOwnProc }), {
     spawnNative,
-    read: (master, exited) => hasOwnProc() && !isOld() ? readFrom(master, exited) : null,
+    reader: () => hasOwnProc() && !IS_OLD_BUN ? readFrom : null,
   });
   const backend = { local: true, capabilities, openPipe, spawn: spawnAnywhere };
   return { backend, spawnNative, startHelper, pipeFolder };
@@ -134,7 +132,7 @@ function startHelper(argv: readonly string[], env: Environment, detached: boolea
 /** Bun reads from a copy of the descriptor. A host that has none left for that polls. */
 function readFrom(fd: number, exited: Promise<unknown>): ByteSource {
   const polling = pollingSource(fd, exited, () => closeQuietly(fd));
-  if (isOld()) return polling;
+  if (IS_OLD_BUN) return polling;
   let source: ByteSource = polling;
   return {
     async pump(accept: (chunk: Uint8Array) => void | Promise<void>): Promise<void> {

@@ -105,6 +105,6 @@ export function finalSteps(
   ];
   if (!steps.some(Boolean) && argv0 === undefined) return null;
   // These flags, and the variable, keep perl from acting on the child's PERL5OPT, PERL_UNICODE and locale.
-  const perl = wrapper("perl", "-tX", "-C0", "-e", [...steps.filter(Boolean), EXEC].join(""), "--", argv0 ?? "");
+  const perl = wrapper("perl", "-ftX", "-C0", "-e", [...steps.filter(Boolean), EXEC].join(""), "--", argv0 ?? "");
   return perl && { ...perl, env: { PERL_SKIP_LOCALE_INIT: "1", ...raw[0] && { RUNLEASH_RAW: raw.join() } } };
 }

@@ -43,7 +43,7 @@ export function nodeRuntime(isOwnWorker: boolean): Runtime {
     openPipe,
     spawn: withTerminals(withLauncher(spawn, { hasProc: hasOwnProc }), {
       spawnNative,
-      read: (master) => hasOwnProc() && mayUseDescriptors() ? descriptorSource(master, "terminal") : null,
+      reader: () => hasOwnProc() && mayUseDescriptors() ? (master) => descriptorSource(master, "terminal") : null,
     }),
   };
   return { backend, spawnNative, startHelper, environment, pipeFolder };

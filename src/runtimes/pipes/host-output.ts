@@ -1,11 +1,11 @@
 import { flagsOf } from "../../containment/pipes.ts";
 import { closeQuietly, fs, openOwn, orNull } from "../system/builtins.ts";
 import { PIPE_BUF, readText } from "../system/files.ts";
-import { isAtLeast } from "../system/versions.ts";
+import { isBefore } from "../system/versions.ts";
 import { writeAll } from "./polling.ts";
 
 /** Before 1.5, Bun makes its stream non-blocking for every process that shares it, and has no handle to undo that. */
-const LACKS_HANDLES = Boolean(process.versions.bun && !isAtLeast(process.versions.bun, 1, 5));
+const LACKS_HANDLES = isBefore("bun", 1, 5);
 
 interface StreamHandle {
   setBlocking?(blocks: boolean): void;

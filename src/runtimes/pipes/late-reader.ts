@@ -1,8 +1,8 @@
 import type { ByteSource } from "../../core/backend.ts";
 import { defer } from "../../core/promises.ts";
-import { closeQuietly, fs, orNull } from "../system/builtins.ts";
+import { closeQuietly, orNull } from "../system/builtins.ts";
 import { clock } from "../system/clock.ts";
-import { readBuffer } from "./polling.ts";
+import { readBuffer, readNow } from "./polling.ts";
 
 /** Takes over a descriptor, and closes it when it is done. */
 export type ReadFrom = (fd: number, exited: Promise<unknown>) => ByteSource;
@@ -11,7 +11,7 @@ export type ReadFrom = (fd: number, exited: Promise<unknown>) => ByteSource;
 const HEAD_START_MS = 1;
 
 /**
- * Reads a non-blocking pipe, and closes it. A reader that waits on the event loop is costly to set up, so it is made
+ * Reads a non-blocking pipe or terminal, and closes it. A reader that waits on the event loop is costly to set up, so it is made
  * only for a pipe that has not ended by the child's exit, or a moment after its start.
  */
 export function lateReader(fd: number, exited: Promise<unknown>, readFrom: ReadFrom): ByteSource {
@@ -26,7 +26,7 @@ export function lateReader(fd: number, exited: Promise<unknown>, readFrom: ReadF
   };
   return {
     pump(accept: (chunk: Uint8Array) => void | Promise<void>): Promise<void> {
-      const readOnce = (): number | null => isOurs ? orNull(() => fs.readSync(fd, readBuffer())) : 0;
+      const readOnce = (): number | null => isOurs ? orNull(() => readNow(fd)) : 0;
       const begin = async (): Promise<void> => {
         let count = readOnce();
         for (let reads = 1; count; count = reads++ < 2 ? readOnce() : null) {

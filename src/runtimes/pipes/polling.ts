@@ -36,6 +36,16 @@ function attempt(transfer: () => number): number | null {
   }
 }
 
+/** Reads into the shared buffer. Gives 0 at the end, which for a terminal on Linux is an error. */
+export function readNow(fd: number): number | null {
+  try {
+    return attempt(() => fs.readSync(fd, readBuffer()));
+  } catch (error) {
+    if (codeOf(error) !== "EIO") throw error;
+    return 0;
+  }
+}
+
 export async function writeAll(
   bytes: Uint8Array,
   writeFrom: (at: number) => number,
@@ -74,7 +84,7 @@ export function pollingSource(fd: number, exited: Promise<unknown>, close: () =>
     // The run has yet to tell its monitors of the start.
     await undefined;
     for (let chunks = 1; isOpen;) {
-      const count = attempt(() => fs.readSync(fd, readBuffer()));
+      const count = readNow(fd);
       if (count === 0) return;
       if (count === null) {
         await new Promise<void>((resolve) => {

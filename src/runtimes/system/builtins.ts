@@ -1,6 +1,6 @@
 import type * as Fs from "node:fs";
 import { codeOf } from "../../core/fault.ts";
-import { isAtLeast } from "./versions.ts";
+import { isBefore } from "./versions.ts";
 
 /**
  * Taken this way, a built-in module is loaded without the lazy parts that an `import` would load as well. A runtime
@@ -25,7 +25,7 @@ export const O_CLOEXEC: number = !process.versions.bun || process.platform === "
  * Before 2.8, Deno's `node:fs` gives numbers that are not the system's descriptors, may ignore O_NONBLOCK and O_PATH,
  * and kills each child that is not detached when the host exits.
  */
-export const IS_OLD_DENO: boolean = Boolean(process.versions.deno && !isAtLeast(process.versions.deno, 2, 8));
+export const IS_OLD_DENO: boolean = isBefore("deno", 2, 8);
 
 /** Opens a descriptor that no child inherits. It throws rather than ignore a flag. */
 export function openOwn(path: string, flags: number): number {

@@ -3,6 +3,7 @@ import { codeOf } from "../../core/fault.ts";
 import type { FileFacts } from "../../core/system.ts";
 import { closeQuietly, fs, IS_OLD_DENO, O_CLOEXEC, openOwn, orNull } from "./builtins.ts";
 import { clock } from "./clock.ts";
+import { withDescriptor } from "./reserve.ts";
 
 const RETRY_MS = 1;
 let scratch: Buffer | undefined;
@@ -33,19 +34,20 @@ export function inspectOnWindows(path: string, files: Pick<typeof fs, "statSync"
 
 /** Files under /proc have no size to go by, and a scan reads thousands, so this reads into one buffer. */
 export function readText(path: string, maxBytes: number = Infinity): string | null {
-  const fd = orNull(() => fs.openSync(path, "r"));
-  if (fd === null) return null;
   const buffer = scratch ??= Buffer.allocUnsafe(64 * 1024);
-  const text = orNull(() => {
-    let all = "";
-    for (;;) {
-      const count = fs.readSync(fd, buffer, 0, Math.min(buffer.length, maxBytes), null);
-      all += buffer.toString("latin1", 0, count);
-      if (count === 0 || maxBytes <= buffer.length) return all;
+  const read = (): string => {
+    const fd = fs.openSync(path, "r");
+    try {
+      for (let all = "";;) {
+        const count = fs.readSync(fd, buffer, 0, Math.min(buffer.length, maxBytes), null);
+        all += buffer.toString("latin1", 0, count);
+        if (count === 0 || maxBytes <= buffer.length) return all;
+      }
+    } finally {
+      closeQuietly(fd);
     }
-  });
-  closeQuietly(fd);
-  return text;
+  };
+  return orNull(() => withDescriptor(read));
 }
 
 export async function openFile(path: string, mode: "read" | "write" | "append"): Promise<number> {

@@ -15,6 +15,7 @@ import { inspect, openFile, readText, writeFile } from "./files.ts";
 import { writeToHost } from "../pipes/host-output.ts";
 import { type Runtime, type RuntimePermission, toolRequest } from "../runtime.ts";
 import { rawVariables } from "./raw-variables.ts";
+import { withDescriptor } from "./reserve.ts";
 import { kill, onSignals, signalNumber } from "./signals.ts";
 
 const TOOL_TIMEOUT_MS = 10_000;
@@ -52,7 +53,7 @@ export function createHost(
     inspect: (path) => look(path, () => inspect(path, mayAsk)),
     realPath: (path) => look(path, () => fs.realpathSync.native(path)),
     readLink: (path) => look(path, () => fs.readlinkSync(path)),
-    listDirectory: (path) => look(path, () => fs.readdirSync(path)),
+    listDirectory: (path) => look(path, () => withDescriptor(() => fs.readdirSync(path))),
     readText: (path, maxBytes) => look(path, () => readText(path, maxBytes)),
     openFile,
     writeFile(fd: number, bytes: Uint8Array, signal?: AbortSignal): Promise<void> {

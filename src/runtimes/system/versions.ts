@@ -4,6 +4,12 @@ export function isAtLeast(version: string, major: number, minor: number): boolea
   return itsMajor > major || (itsMajor === major && itsMinor >= minor);
 }
 
+/** Whether this is that runtime, and older than that release. */
+export function isBefore(runtime: "bun" | "deno", major: number, minor: number): boolean {
+  const version = process.versions[runtime];
+  return version !== undefined && !isAtLeast(version, major, minor);
+}
+
 /** Why the running runtime cannot keep the promise, or `null` when it can. */
 export function versionRefusal(): string | null {
   const { deno, bun, node } = process.versions;

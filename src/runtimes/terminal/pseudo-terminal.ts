@@ -4,6 +4,7 @@ import { codeOf, messageOf } from "../../core/fault.ts";
 import { ignore } from "../../core/promises.ts";
 import { toSource } from "../../core/stdio/sources.ts";
 import { systemProgram } from "../launcher/wrappers.ts";
+import { lateReader, type ReadFrom } from "../pipes/late-reader.ts";
 import { pollingSource, writeAll } from "../pipes/polling.ts";
 import { type Spawn, toolRequest } from "../runtime.ts";
 import {
@@ -25,8 +26,8 @@ export interface MasterAccess {
   readonly spawnNative: Spawn;
   /** The flag that the host lacks to open a terminal. */
   missingFlag?(): string | null;
-  /** Waits for output on the event loop, and closes the master at the end. With `null`, it is polled. */
-  read?(master: number, exited: Promise<unknown>): ByteSource | null;
+  /** How to wait for output on the event loop. With `null`, it is polled. */
+  reader?(): ReadFrom | null;
   /** Writes what the master takes now, and gives the count. */
   write?(master: number, keys: Uint8Array): number;
 }
@@ -108,8 +109,10 @@ async function awaitExec(child: SpawnedProcess, uid: number | undefined): Promis
 }
 
 function attach({ child, slave }: Started, master: number, ioctls: Ioctls, runtime: MasterAccess): SpawnedProcess {
-  const polling = pollingSource(master, child.exited, () => closeQuietly(master));
-  let source: ByteSource = polling;
+  const readFrom = runtime.reader?.();
+  const source = readFrom
+    ? lateReader(master, child.exited, readFrom)
+    : pollingSource(master, child.exited, () => closeQuietly(master));
   let isSlaveOpen = true;
 
   async function ask(code: string): Promise<string> {
@@ -125,7 +128,7 @@ function attach({ child, slave }: Started, master: number, ioctls: Ioctls, runti
     capacity: ioctls.inputQueue,
     send: (keys, signal) =>
       writeAll(keys, (at) => {
-        polling.expectOutput();
+        source.expectOutput?.();
         return runtime.write?.(master, keys.subarray(at)) ?? fs.writeSync(master, keys, at);
       }, signal),
     canFlush: ioctls.flushesByMode,
@@ -141,7 +144,7 @@ function attach({ child, slave }: Started, master: number, ioctls: Ioctls, runti
     keyboard.abort();
     if (isSlaveOpen) closeQuietly(slave);
     isSlaveOpen = false;
-    polling.expectOutput();
+    source.expectOutput?.();
   };
   child.exited.then(release, release);
 
@@ -151,7 +154,6 @@ function attach({ child, slave }: Started, master: number, ioctls: Ioctls, runti
     stdin: keyboard,
     stdout: {
       async pump(accept: (chunk: Uint8Array) => void | Promise<void>): Promise<void> {
-        source = runtime.read?.(master, child.exited) ?? polling;
         await source.pump((chunk) => {
           keyboard.onOutput(chunk);
           return accept(chunk);
@@ -160,7 +162,7 @@ function attach({ child, slave }: Started, master: number, ioctls: Ioctls, runti
           if (codeOf(error) !== "EIO") throw error;
         }).finally(release);
       },
-      expectOutput: polling.expectOutput,
+      expectOutput: () => source.expectOutput?.(),
       cancel(): void {
         release();
         source.cancel();

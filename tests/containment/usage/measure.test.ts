@@ -58,7 +58,7 @@ test(
   "CPU time is that of one process, 100 short children, threads, an orphan, and 20 runs that end at once",
   withProc,
   async () => {
-    for (const args of [["burn", 150], ["children", 100, 2], ["threads", 4, 60], ["orphan", 200]]) {
+    for (const args of [["burn", 150], ["children", 100, 2], ["threads", 4, 60], ["orphan", 200], ["outlived", 200]]) {
       assertCpu(await run(load(...args), { measure, drainTimeout: "50s" }));
     }
     (await Promise.all(Array.from({ length: 20 }, (_, index) => run(load("burn", 20 + 4 * index), { measure }))))
@@ -82,6 +82,8 @@ test(
       assertMemory(usage, Number(stdout));
       assert.equal(usage.peakProcesses, args[1] + 1);
     }
+    assertMemory((await run(load("forked", "unshare", 3, 50, 400), { measure })).usage, 200 * MIB);
+    assertMemory((await run(load("mapped", 200, 12), { measure })).usage, 200 * MIB);
     assertMemory((await run(load("spike", 30), { measure })).usage, 30 * MIB);
     const usage = await inHost(`globalThis.ballast = new Uint8Array(2 ** 28).fill(1);
     say((await rl.run("true", { measure: true })).usage)`);
@@ -155,6 +157,30 @@ test("being measured changes nothing else about a run", async () => {
     /dev.pts/,
   );
 });
+
+test(
+  "an exit that only the reaper has seen comes before a later stop, and a stopped reaper still reports",
+  withProc,
+  async () => {
+    const sleeper = nap();
+    const child = await start(sh(`${sleeper} >/dev/null 2>&1 & read go`), { measure, leftovers: "keep" });
+    const reaper = statOf(child.pid).parent;
+    await child.write("\n");
+    // The host is blocked until the reaper waits again, so no sample can tell it.
+    while (statOf(child.pid).state !== "" || statOf(reaper).state !== "S") {
+      Atomics.wait(
+        new Int32Array(new SharedArrayBuffer(4)),
+        0,
+        0,
+        5,
+      );
+    }
+    assertHas(await child.stop(), { status: "exited", leftovers: "kept" });
+    await sleeper.started();
+    sleeper.dismiss();
+    assert.equal((await run(sh("sleep 0.05; kill -STOP $PPID; exit 3"), { measure, check: false })).exitCode, 3);
+  },
+);
 
 test("the reaper goes with its run, lets a kept job be, and is not listed", withProc, async () => {
   const sleeper = nap();

@@ -3,7 +3,7 @@ import { createRunner, pipeline, ResourceLimitError, run, runSync, shellQuote, s
 import { subprocessTool } from "../../../tool.ts";
 import { fakeBackend, runnerOn } from "../../support/fakes.ts";
 import { exists, newPath } from "../../support/files.ts";
-import { binary, cliOf, exec, hostProgram, said } from "../../support/hosts.ts";
+import { binary, cliOf, exec, hostProgram, RUNTIME, said } from "../../support/hosts.ts";
 import { load } from "../../support/load.ts";
 import { allPids, assertHas, commandOf, failure, isAlive, sh } from "../../support/processes.ts";
 import { hasProc, test, withProc } from "../../support/test.ts";
@@ -77,18 +77,19 @@ test("a fork storm is killed at its processLimit, and threads do not count", asy
 
 test("a child that finished over a limit is reported as over it, though no sample saw that", withProc, async () => {
   const cases = [[load("spike", 20), { memoryLimit: "16MiB" }, "memory-limit"], [
-    load("burn", 6),
-    { cpuLimit: 5 },
+    load("burn", 60),
+    { cpuLimit: 50 },
     "cpu-limit",
   ]];
   for (const [command, limit, code] of cases) {
-    const child = await start(sh('read go; exec "$@"', ...command), { ...limit, check, stdin: "pipe" });
+    const daemon = `setsid -f ${shellQuote(load("storm", 0))} >/dev/null 2>&1`;
+    const child = await start(sh(`${daemon}; read go; exec "$@"`, ...command), { ...limit, check, killDelay: 0 });
     await child.write("\n");
     // The host is blocked until the child has ended.
     while (isAlive(child.pid)) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5);
     const result = await child.wait();
     assertOver(result, code);
-    assertHas(result, { exitCode: 0, termination: "none" });
+    assertHas(result, { exitCode: 0, termination: "kill" });
   }
 });
 
@@ -101,6 +102,26 @@ test("Node, Java and Python start under a limit of 256 MiB", async () => {
 test("a pipeline's stages count together against one limit", async () => {
   const stage = load("hold", 1, 40, 40_000);
   assertOver(await pipeline([stage, stage, stage], { memoryLimit: "100MiB", check }), "memory-limit");
+  if (!hasProc) return;
+  const idle = [binary("node"), "-e", "setTimeout(() => {}, 800)"];
+  const alone = (await run(idle, { measure: true })).usage.peakMemory;
+  assertHas(await pipeline([idle, idle, idle, idle], { memoryLimit: 3 * alone }), { ok: true });
+  const daemon = sh(`setsid -f sh -c 'sleep 0.3; exec "$@"' sh "$@" >/dev/null 2>&1`, ...load("grow", 200));
+  assertOver(await pipeline([daemon, "sleep 40"], { memoryLimit: "64MiB", check }), "memory-limit");
+});
+
+test("limits hold in a host that has used up its descriptors", { skip: !hasProc || RUNTIME === "deno" }, async () => {
+  const host = hostProgram(`
+    const child = await rl.start(sh('read go; exec "$@"').concat("sh", ${
+    JSON.stringify(load("storm", 9, 0))
+  }), { processLimit: 4, check: false });
+    await child.write("\\n");
+    const held = [];
+    try { for (;;) held.push(fs.openSync("/dev/null")); } catch {}
+    const result = await child.wait();
+    held.forEach((fd) => fs.closeSync(fd));
+    say(result);`);
+  assertOver(await said(["prlimit", "--nofile=200", ...host]), "process-limit");
 });
 
 test("a runner's limits hold for its calls and for the agent tool, and a call can lift them", async () => {
