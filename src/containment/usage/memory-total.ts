@@ -5,17 +5,19 @@ const [TOLERATED_BYTES, TOLERATED_SHARE] = [4 * 2 ** 20, 0.03];
 /** After an exact count, the next waits this many times as long as it took: less if memory grows or nears its limit. */
 const [SHORT_REST, LONG_REST] = [2, 10];
 
+interface Count {
+  readonly bytes: number;
+  /** Those that it covers, as they were then. */
+  readonly processes: ReadonlyMap<number, ProcessUse>;
+  readonly endedAt: number;
+  readonly tookMs: number;
+  readonly grew: boolean;
+}
+
 /** A tree's resident memory with shared pages counted once. That is slow to count, so it is done only after a change. */
 export class MemoryTotal {
   readonly #os: OperatingSystem;
-  #last: { bytes: number; processes: ReadonlyMap<number, ProcessUse>; endedAt: number; tookMs: number; grew: boolean } =
-    {
-      bytes: 0,
-      processes: new Map(),
-      endedAt: -Infinity,
-      tookMs: 0,
-      grew: true,
-    };
+  #last: Count = { bytes: 0, processes: new Map(), endedAt: -Infinity, tookMs: 0, grew: true };
 
   constructor(os: OperatingSystem) {
     this.#os = os;
@@ -49,19 +51,14 @@ export class MemoryTotal {
     let total = 0;
     for (const [index, before] of processes.entries()) {
       const now = after.get(before.pid);
-      if (!now || !isClose(now.memory, before.memory) || sharesParentsMemory(now, after.get(now.parent))) continue;
+      if (!now || !isClose(now.memory, before.memory)) continue;
       counted.set(before.pid, before);
+      if (sharesParentsMemory(now, after.get(now.parent))) continue;
       total += (shares[index] as number) - Math.abs(now.memory - before.memory);
     }
     const [bytes, endedAt] = [Math.max(total, floor), os.clock.now()];
     const grew = !isClose(this.#last.bytes, bytes);
-    this.#last = {
-      bytes,
-      processes: counted,
-      endedAt,
-      tookMs: endedAt - beganAt,
-      grew,
-    };
+    this.#last = { bytes, processes: counted, endedAt, tookMs: endedAt - beganAt, grew };
     return bytes;
   }
 }

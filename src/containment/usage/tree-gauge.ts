@@ -81,9 +81,9 @@ export class TreeGauge implements Gauge, Sampled {
     const { reaper } = this.#child;
     this.#isFinished = true;
     this.#sampler.remove(this);
-    // Without a reaper, all that a scan could add is what lives on.
-    if (reaper || this.#listing) await this.sampleNow();
+    await this.#listing;
     if (!reaper) return null;
+    await this.sampleNow();
     if (reaper.pid !== null && this.#last.processes === 0) await within(this.#os.clock, LAST_COUNT_MS, reaper.ended);
     await this.sampleNow();
     reaper.dismiss();
