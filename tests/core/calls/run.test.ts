@@ -34,6 +34,7 @@ test("the result is frozen plain data, in a stable order", async () => {
     prompt: null,
     stall: null,
     leftoverProcesses: [],
+    usage: null,
   };
   assert.equal(JSON.stringify(result), JSON.stringify(expected));
   assert.ok(result.pid > 1 && result.durationMs > 0);
