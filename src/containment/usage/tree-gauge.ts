@@ -16,6 +16,8 @@ export type ListMembers = () => Promise<{ members: readonly ProcessEntry[]; deta
 
 /** The shortest and the longest time between samples, by how the tree is found. */
 const INTERVALS_MS = { walk: [10, 80], proc: [40, 80], ps: [80, 320] } as const;
+/** The system keeps the peak of one process, so a tree of one can wait longer, as long as nothing forks. */
+const LONE_INTERVAL_MS = 640;
 /** A tree is taken to grow at least this fast, and may get this far past its limit at that speed. */
 const [BYTES_PER_MS, OVERSHOOT_BYTES, OVERSHOOT_CPU_MS] = [2 ** 20, 24 * 2 ** 20, 20];
 /** With a limit on processes, the machine's count of forks is looked at this often. */
@@ -47,6 +49,8 @@ export class TreeGauge implements Gauge, Sampled {
   readonly #startedAt: number;
   #last: { at: number; forks: number; memory: number; processes: number };
   #dueAt = 0;
+  #dueAfterForkAt = 0;
+  #forkCheckMs = FORK_CHECK_MS;
   #listing: Promise<void> | null = null;
   #isFinished = false;
 
@@ -67,9 +71,11 @@ export class TreeGauge implements Gauge, Sampled {
   }
 
   onPoll(now: number, forks: number): void {
-    const { processes } = this.#receiver.headroom();
-    if (now >= this.#dueAt || !(forks - this.#last.forks <= processes)) void this.#sample(now, forks);
-    else this.wakesAt = Math.min(this.#dueAt, onGrid(now, FORK_CHECK_MS, FORK_CHECK_MS));
+    const newForks = forks - this.#last.forks;
+    const mayHaveGrown = newForks !== 0 &&
+      (now >= this.#dueAfterForkAt || !(newForks <= this.#receiver.headroom().processes));
+    if (now >= this.#dueAt || mayHaveGrown) void this.#sample(now, forks);
+    else this.#sleep(now);
   }
 
   async sampleNow(): Promise<void> {
@@ -141,14 +147,20 @@ export class TreeGauge implements Gauge, Sampled {
     const threads = live.reduce((sum, each) => sum + each.threads, 0);
     const [shortest, longest] = INTERVALS_MS[this.#walk ? "walk" : this.#os.hasProc() ? "proc" : "ps"];
     const ms = Math.min(
-      longest,
       now - this.#startedAt,
       (headroom.memory + OVERSHOOT_BYTES) / bytesPerMs,
       (headroom.cpu + OVERSHOOT_CPU_MS) / Math.max(2, threads),
     );
-    this.#dueAt = onGrid(now, ms, shortest);
-    const watchesForks = this.#walk && headroom.processes !== Infinity;
-    this.wakesAt = watchesForks ? Math.min(this.#dueAt, onGrid(now, FORK_CHECK_MS, FORK_CHECK_MS)) : this.#dueAt;
+    const isLone = this.#walk && live.length === 1 && forks > 0 && forks === before.forks &&
+      !this.#receiver.isOneOfSeveral;
+    this.#dueAfterForkAt = onGrid(now, Math.min(ms, longest), shortest);
+    this.#dueAt = isLone ? onGrid(now, Math.min(ms, LONE_INTERVAL_MS), shortest) : this.#dueAfterForkAt;
+    this.#forkCheckMs = this.#walk && headroom.processes !== Infinity ? FORK_CHECK_MS : longest;
+    this.#sleep(now);
+  }
+
+  #sleep(now: number): void {
+    this.wakesAt = Math.min(this.#dueAt, onGrid(now, this.#forkCheckMs, this.#forkCheckMs));
   }
 
   #report(sample: Sample): void {
