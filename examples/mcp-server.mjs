@@ -1,22 +1,12 @@
-// Serves the subprocess tool over MCP, on stdio: node examples/mcp-server.mjs [allowed programs]
-import { Server } from "@modelcontextprotocol/sdk/server/index.js";
-import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
-import { CallToolRequestSchema, ListToolsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
-import { subprocessTool } from "runleash/tool";
+// Serves a whole shell over MCP, on stdio: node examples/mcp-server.mjs [the directory to start in]
+import { McpServer } from "@modelcontextprotocol/server";
+import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
+import { mcpHandler, shellTools } from "runleash/tool";
 
-const programs = process.argv.slice(2);
-const { execute, ...definition } = subprocessTool({
-  policy: { allow: programs.length > 0 ? programs : ["git", "ls"] },
-});
+const shell = shellTools({ cwd: process.argv[2] });
+const server = new McpServer({ name: "runleash-shell", version: "1.0.0" });
+for (const tool of Object.values(shell.tools)) server.registerTool(tool.name, tool, mcpHandler(tool));
 
-const server = new Server({ name: "runleash-example", version: "1.0.0" }, { capabilities: { tools: {} } });
-server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: [definition] }));
-server.setRequestHandler(CallToolRequestSchema, async ({ params }, { signal }) => {
-  const output = await execute(params.arguments, { signal });
-  return {
-    content: [{ type: "text", text: JSON.stringify(output) }],
-    structuredContent: output,
-    isError: output.status !== "success",
-  };
-});
+// A running job would keep this process alive after its client has gone.
+process.stdin.on("end", shell.close);
 await server.connect(new StdioServerTransport());

@@ -29,7 +29,13 @@ const inlineWorker = {
 /** The tool uses the library's own build, so that a host which imports both has one guardian and one worker. */
 const sharedLibrary = {
   name: "shared-library",
-  setup: (builder) => builder.onResolve({ filter: /\/mod\.ts$/ }, () => ({ path: "runleash", external: true })),
+  setup(builder) {
+    builder.onResolve({ filter: /\/mod\.ts$/ }, () => ({ path: "runleash", external: true }));
+    builder.onResolve(
+      { filter: /^\.\/screen\.ts$/ },
+      ({ kind }) => kind === "dynamic-import" ? { path: "runleash/screen", external: true } : undefined,
+    );
+  },
 };
 
 /** A plain command does not wait for the code of `runleash server` to be read. */

@@ -25,7 +25,7 @@ const PARTS = {
   ),
   shared: [/^src\/runtimes\//, [...CORE, "containment"]],
   extras: [/^src\/extras\//, CORE],
-  entry: [/^(mod|tool|screen)\.ts$/, [...CORE, "runtimes", "extras"]],
+  entry: [/^(mod|tool|screen)\.ts$/, [...CORE, "runtimes", "shared", "extras"]],
   cli: [/^src\/cli\//, [...CORE, "runtimes", "extras", "entry"]],
 };
 /** What only containment and the runtimes may name, outside comments. */

@@ -41,7 +41,7 @@ export class TextRenderer {
     const settled = settledLength(text);
     this.#unsettled = text.slice(settled);
     this.#render(text.slice(0, settled));
-    if ((this.#editing?.cells ?? this.#line).length > REACH) return this.#takeAll();
+    if ((this.#editing?.cells ?? this.#line).length > REACH) return this.flush();
     let [count, kept] = [this.#above.length, 0];
     while (count > 0 && kept < REACH) kept += this.#above[--count]?.length ?? 0;
     return this.#above.splice(0, count).join("");
@@ -50,10 +50,11 @@ export class TextRenderer {
   /** Takes the last part, and gives all the rest of the text. */
   end(part: string = ""): string {
     this.#render(this.#unsettled + part);
-    return this.#takeAll();
+    return this.flush();
   }
 
-  #takeAll(): string {
+  /** Gives all the text so far, which is then out of the cursor's reach. */
+  flush(): string {
     const line = this.#leaveLine();
     // Erased lines at the bottom are no part of the text.
     const below = this.#below.reverse().map((each) => `\n${each}`).join("");

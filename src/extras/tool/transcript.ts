@@ -4,7 +4,7 @@ import { decode } from "../../core/output/characters.ts";
 import { TextRenderer } from "../../core/output/plain-text.ts";
 import { Masker } from "../../core/output/secrets/masker.ts";
 import { OutputStore } from "../../core/output/store.ts";
-import type { Overflow } from "../../core/plan/options.ts";
+import type { Settings } from "../../core/plan/settings.ts";
 import { Rows } from "./rows.ts";
 
 const CONTROL = /[\0-\x08\x0b\x0c\x0e-\x1f]/g;
@@ -16,34 +16,63 @@ const SIGN_OF_BINARY = /[\x01-\x08\x0e-\x1f]|\0(?=\0)/g;
 const FEWEST_SIGNS = 8;
 const LEAST_SHARE = 0.05;
 
+/** Text with a mark where bytes were cut, and how many those are. */
+export interface Taken {
+  readonly text: string;
+  readonly dropped: number;
+}
+
+export function gapMark(bytes: number): string {
+  return `\n[\u2026 ${bytes} bytes omitted \u2026]\n`;
+}
+
 /** One output as a model reads it. It is made plain before it is cut, so that redraws do not use up the limit. */
 export class Transcript {
   readonly #renderer: TextRenderer = new TextRenderer(new Rows());
   /** Applying redraws can join the halves of a secret. */
   readonly #masker: Masker | null;
-  readonly #store: OutputStore;
+  readonly #newStore: () => OutputStore;
+  readonly #log: ((bytes: Uint8Array) => void) | undefined;
+  #store: OutputStore;
 
-  constructor(limit: number, overflow: Overflow, secrets: readonly string[]) {
+  /** `log` is given all of the text, uncut. */
+  constructor(
+    limit: number,
+    { overflow = "ends", secrets = [] }: Pick<Settings, "overflow" | "secrets">,
+    log?: (bytes: Uint8Array) => void,
+  ) {
     this.#masker = secrets.length > 0 ? new Masker(secrets, "utf-8") : null;
-    this.#store = new OutputStore(limit, overflow, "utf-8");
+    this.#newStore = () => new OutputStore(limit, overflow, "utf-8");
+    this.#store = this.#newStore();
+    this.#log = log;
   }
 
   write(text: string): void {
-    this.#keep(this.#renderer.write(text));
+    this.#mask(this.#renderer.write(text));
   }
 
-  /** The text, with a mark where bytes were cut, and how many those are. */
-  end(): { readonly text: string; readonly dropped: number } {
-    this.#keep(this.#renderer.end());
-    if (this.#masker) this.#store.add(this.#masker.end());
+  /** Passes on all that has come, to the log too. No redraw can change it afterwards. */
+  flush(isLast: boolean): void {
+    this.#mask(isLast ? this.#renderer.end() : this.#renderer.flush());
+    if (this.#masker) this.#keep(this.#masker.end());
+  }
+
+  /** What has been passed on since the last call. */
+  take(): Taken {
     const { head, tail, dropped } = this.#store.since(0);
+    this.#store = this.#newStore();
     const parts = (dropped > 0 ? [head, tail] : [head]).map((bytes) => readable(decode(bytes, "utf-8", false)));
-    return { text: parts.join(`\n[\u2026 ${dropped} bytes omitted \u2026]\n`), dropped };
+    return { text: parts.join(gapMark(dropped)), dropped };
   }
 
-  #keep(text: string): void {
+  #mask(text: string): void {
     const bytes = Buffer.from(text);
-    this.#store.add(this.#masker?.write(bytes) ?? bytes);
+    this.#keep(this.#masker?.write(bytes) ?? bytes);
+  }
+
+  #keep(bytes: Uint8Array): void {
+    this.#store.add(bytes);
+    this.#log?.(bytes);
   }
 }
 

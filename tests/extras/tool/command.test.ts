@@ -1,11 +1,8 @@
 import assert from "node:assert/strict";
-import { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { subprocessTool } from "../../tool.ts";
-import { folder, ROOT } from "../support/files.ts";
-import { on, RUNTIME } from "../support/hosts.ts";
-import { assertHas, failure, nap, sh } from "../support/processes.ts";
-import { test } from "../support/test.ts";
+import { subprocessTool } from "../../../tool.ts";
+import { folder } from "../../support/files.ts";
+import { assertHas, nap, sh } from "../../support/processes.ts";
+import { test } from "../../support/test.ts";
 
 const tool = subprocessTool();
 
@@ -82,35 +79,6 @@ test("long output keeps both ends as plain text with the gap marked, and a stall
   assert.match(stdout, new RegExp(`^first\n1\n[^]*\n\\[… ${truncated.stdout} bytes omitted …\\]\n[^]*\n100000\n$`));
   assert.equal(truncated.stdout, 588_895 + 6 - 32 * 1024);
   assert.equal((await tool.execute({ command: sh("read x </dev/tty") })).stall.code, "needs-terminal");
-});
-
-test("over MCP, with the official client: a result, a timeout, a flood, a refusal and a cancellation", async () => {
-  const [command, ...args] = on(RUNTIME, `${ROOT}/examples/mcp-server.mjs`).filter((arg) => arg !== "--no-config");
-  const client = new Client({ name: "test", version: "1.0.0" });
-  await client.connect(new StdioClientTransport({ command, args: [...args, "echo", "sleep", "seq"], cwd: ROOT }));
-  try {
-    const { tools: [{ name, inputSchema }] } = await client.listTools();
-    assert.deepEqual(inputSchema, tool.inputSchema);
-    const call = async (input, options) =>
-      (await client.callTool({ name, arguments: input }, undefined, options)).structuredContent;
-    assertHas(await call({ command: "echo hi" }), { status: "success", stdout: "hi\n", exit_code: 0 });
-    assert.equal((await call({ command: nap().argv, timeout_seconds: 0.05 })).status, "timeout");
-    const flood = await call({ command: "seq 5000000" });
-    assert.ok(flood.stdout.endsWith("5000000\n") && flood.stdout.length < 33_000);
-    assertHas(await call({ command: "true" }), {
-      status: "runtime_error",
-      error: "The policy does not allow this executable",
-    });
-
-    const [sleeper, controller] = [nap(), new AbortController()];
-    const cancelled = failure(call({ command: sleeper.argv }, { signal: controller.signal }));
-    await sleeper.started();
-    controller.abort();
-    await cancelled;
-    await sleeper.gone();
-  } finally {
-    await client.close();
-  }
 });
 
 test("a secret that colours split is masked, even if it was read with its line ending", async () => {
