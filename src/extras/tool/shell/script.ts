@@ -1,5 +1,6 @@
 import { Buffer } from "node:buffer";
 import { quotePosix } from "../../../core/plan/quoting.ts";
+import { PRINT_STATE } from "./saved-state.ts";
 
 /** One command, and what the shell needs to report how it ended. */
 export interface ShellCommand {
@@ -7,14 +8,6 @@ export interface ShellCommand {
   readonly shell: string;
   readonly stateFile: string;
   readonly hasTerminal: boolean;
-}
-
-/** What a shell wrote to its state file. */
-export interface SavedState {
-  readonly cwd: string;
-  readonly variables: ReadonlyMap<string, string>;
-  /** The command's exit code, if the shell now only waits for its background jobs. */
-  readonly exitCode: number | null;
 }
 
 /** It carries the command, which `pgrep -f` and `pkill -f` would find in the shell's own arguments. */
@@ -26,13 +19,12 @@ export const SHELL_LINE =
 
 /** Linux takes 128 KiB for one variable, and quoting can make text four times as long. */
 const LONGEST_INLINE_COMMAND = 30 * 1024;
-const END_OF_RECORD = "\0\0";
 
 /** The value of the setup variable, and what the state file has to hold at the start. */
 export function setupFor({ command, shell, stateFile, hasTerminal }: ShellCommand): { setup: string; seed: string } {
   const file = quotePosix(stateFile);
   const isLong = Buffer.byteLength(command) > LONGEST_INLINE_COMMAND;
-  const save = String.raw`{ /usr/bin/env -0 && command pwd && command printf '\0\0'; } >>${file}`;
+  const save = `{ ${PRINT_STATE}; } >>${file}`;
   // A terminal closes with its shell, which would end the jobs on it.
   const holdTerminal = `[ -z "$!" ] || { command printf %s "$__runleash_saved" >>${file}; wait; };`;
   const atExit = `{ __runleash_save && :; set +eu; ${hasTerminal ? holdTerminal : ""} } 2>/dev/null`;
@@ -59,19 +51,4 @@ export function setupFor({ command, shell, stateFile, hasTerminal }: ShellComman
     ":",
   ];
   return { setup: setup.filter(Boolean).join("\n"), seed: isLong ? command : "" };
-}
-
-/** The last whole record in a state file: the variables and then the directory, each ended by NUL. */
-export function parseState(text: string): SavedState | null {
-  const records = text.split(END_OF_RECORD);
-  const exitCode = records.pop() ?? "";
-  const entries = records.pop()?.split("\0") ?? [];
-  const cwd = entries.pop()?.slice(0, -1);
-  if (!cwd?.startsWith("/")) return null;
-  const pairs = entries.map((entry) => /^([^=]+)=(.*)$/s.exec(entry)).filter((pair) => pair !== null);
-  return {
-    cwd,
-    variables: new Map(pairs.map(([, name = "", value = ""]) => [name, value])),
-    exitCode: /^\d+$/.test(exitCode) ? Number(exitCode) : null,
-  };
 }

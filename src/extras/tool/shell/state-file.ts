@@ -1,10 +1,7 @@
 import { Buffer } from "node:buffer";
 import fs from "node:fs";
 import { type PrivateFolder, removeFile } from "./folder.ts";
-import { parseState, type SavedState } from "./script.ts";
-
-/** More than any environment that a program can be started with. */
-const LONGEST_RECORD = 8 * 2 ** 20;
+import { LONGEST_RECORD, parseState, type SavedState } from "./saved-state.ts";
 
 /** The file to which one command's shell appends its directory and variables. */
 export class StateFile {
@@ -21,8 +18,8 @@ export class StateFile {
 
   read(): SavedState | null {
     const { size } = fs.fstatSync(this.#fd);
-    const bytes = Buffer.alloc(Math.min(size, LONGEST_RECORD));
-    return parseState(bytes.toString("utf8", 0, fs.readSync(this.#fd, bytes, 0, bytes.length, size - bytes.length)));
+    const bytes = Buffer.alloc(Math.min(size, 2 * LONGEST_RECORD));
+    return parseState(bytes.toString("latin1", 0, fs.readSync(this.#fd, bytes, 0, bytes.length, size - bytes.length)));
   }
 
   remove(): void {

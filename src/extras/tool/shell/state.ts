@@ -3,7 +3,7 @@ import path from "node:path";
 import { MARKER } from "../../../core/plan/environment.ts";
 import type { Settings } from "../../../core/plan/settings.ts";
 import { TERMINAL_VARIABLES } from "../../../core/plan/terminal.ts";
-import type { SavedState } from "./script.ts";
+import type { SavedState } from "./saved-state.ts";
 
 /** What a command starts with. */
 export interface Snapshot {
@@ -13,8 +13,8 @@ export interface Snapshot {
 
 /** The shell or the supervisor sets these anew for each command. */
 const TRANSIENT = ["_", "SHLVL", "PWD", MARKER];
-/** A shell may drop a variable with any other name by itself. */
-const SHELL_NAME = /^(\w+|BASH_FUNC_.*)$/;
+/** A shell may not list a variable with any other name. */
+const SHELL_NAME = /^[a-z_]\w*$/i;
 
 /** The directory and the exported variables that hold from one command to the next. */
 export class ShellState {

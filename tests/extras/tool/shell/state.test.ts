@@ -1,9 +1,11 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
+import { shellQuote } from "../../../../mod.ts";
 import { shellTools } from "../../../../tool.ts";
 import { exists, folder, read } from "../../../support/files.ts";
 import { isRoot } from "../../../support/hosts.ts";
 import { assertHas, nap, until } from "../../../support/processes.ts";
+import { random } from "../../../support/random.ts";
 import { newShell } from "../../../support/shells.ts";
 import { test } from "../../../support/test.ts";
 
@@ -37,13 +39,29 @@ for (const shell of ["bash", "dash", "zsh", "mksh"]) {
 
 test("unset holds, what is not exported does not, and a link keeps its name", async () => {
   await using shell = newShell({ env: { GIVEN: "1" }, cwd: folder({ "real/x": "", "venv": "export ACTIVE=yes" }) });
-  await shell.run("ln -s real link; source venv; unset GIVEN; LOCAL=1; greet() { echo hi; }; export -f greet; cd link");
-  const { output } = await shell.run('echo "${GIVEN-none} ${LOCAL-none} $ACTIVE $SHLVL $(greet)"; pwd; cd -');
-  assert.equal(output, `none none yes 1 hi\n${shell.cwd}/link\n${shell.cwd}\n`);
+  await shell.run("ln -s real link; source venv; unset GIVEN; LOCAL=1; cd link");
+  const { output } = await shell.run('echo "${GIVEN-none} ${LOCAL-none} $ACTIVE $SHLVL"; pwd; cd -');
+  assert.equal(output, `none none yes 1\n${shell.cwd}/link\n${shell.cwd}\n`);
   await shell.run("export PATH=/nowhere");
   assertHas(await shell.run("ls"), { status: "success", exit_code: 127 });
   await shell.run("export PATH=/usr/bin:/bin");
   assert.equal((await shell.run("ls real")).output, "x\n");
+});
+
+test("any text holds as a value, in each locale and mode, but not one that no command could start with", async () => {
+  const { text } = random(18);
+  const pieces = [..."\"'$`\\\n\r\t\x01\x1b\x7f é€😀=!", "\ndeclare -x B=", "$'", "\\101"];
+  for (const before of ["", "export LC_ALL=C", "set -o posix"]) {
+    await using shell = newShell();
+    const values = Array.from({ length: 40 }, () => text(8, pieces));
+    const exports = values.map((value, n) => `export V${n}=${shellQuote(value)}`).join("\n");
+    await shell.run(`${before}\n${exports}\ndeclare -ax LIST=(a b); declare -irx COUNT=5; export EMPTY= UNSET`);
+    assert.match((await shell.run("export HUGE=$(seq 50000)")).hint, /as before/);
+    await shell.run("env -0 >seen");
+    const seen = new Map(read(`${shell.cwd}/seen`).split("\0").map((entry) => entry.split(/=(.*)/s)));
+    const names = [...values.map((_, n) => `V${n}`), "COUNT", "EMPTY", "LIST", "UNSET", "B"];
+    assert.deepEqual(names.map((name) => seen.get(name)), [...values, "5", "", undefined, undefined, undefined]);
+  }
 });
 
 test("nothing of our own shows: not in variables, arguments, messages, traces or searches", async () => {
