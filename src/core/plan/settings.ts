@@ -219,6 +219,13 @@ export function isOutputStream(value: unknown): value is OutputStream {
   return isRecord(value) && ("getWriter" in value || ("write" in value && "once" in value));
 }
 
+/** Whether the result keeps a stream that goes to this target. */
+export function isCaptured(target: Settings["stderr"] = "capture"): boolean {
+  return typeof target === "object"
+    ? !target.stream && target.capture === true
+    : target === "capture" || target === "tee";
+}
+
 function checkTarget(value: unknown, name: string): CleanTarget {
   if (isOutputStream(value)) {
     if ("locked" in value && value.locked) throw new TypeError(`${name} is a stream that is already being written`);

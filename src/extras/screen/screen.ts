@@ -102,16 +102,28 @@ class EmulatedScreen implements Screen {
 
   /** As `lines`, a row that wrapped goes on in the next, and the blanks that the program wrote are kept. */
   #render(form: "rows" | "scrollback" | "lines"): string {
-    const { active } = this.#emulator.terminal.buffer;
+    const { buffer: { active }, cols } = this.#emulator.terminal;
+    const { secrets } = this.#feed;
     const first = form === "scrollback" ? 0 : active.baseY;
-    let text = "";
+    let [text, stretch] = ["", ""];
     for (let index = first; index < active.length; index++) {
       const row = active.getLine(index);
       const cells = row?.translateToString(true) ?? "";
-      if (index > first && !(form === "lines" && row?.isWrapped)) text += "\n";
-      text += form === "lines" ? cells : cells.trimEnd();
+      const isContinued = form === "lines" && active.getLine(index + 1)?.isWrapped;
+      stretch += (form === "lines" ? cells : cells.trimEnd()) + (isContinued ? "" : "\n");
+      // A program such as less wraps a line by itself, so any row that is full may go on in the next.
+      if (secrets.length > 0 && row?.getCell(cols - 1)?.getChars() && index + 1 < active.length) continue;
+      [text, stretch] = [text + maskAcrossRows(stretch, secrets), ""];
     }
     // Moves of the cursor can join the halves of a secret.
-    return maskText(form === "lines" ? text.replace(/\n+$/, "") : text.trimEnd(), this.#feed.secrets);
+    return maskText(form === "lines" ? text.replace(/\n+$/, "") : text.trimEnd(), secrets);
   }
+}
+
+/** Rows with a secret that runs from one into the next become one line. */
+function maskAcrossRows(rows: string, secrets: readonly string[]): string {
+  if (!/\n./s.test(rows)) return rows;
+  const join = (text: string): string => text.replace(/\n(?=.)/gs, "");
+  const joined = maskText(join(rows), secrets);
+  return joined === join(maskText(rows, secrets)) ? rows : joined;
 }

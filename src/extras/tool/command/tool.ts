@@ -5,7 +5,7 @@ import { messageOf } from "../../../core/fault.ts";
 import { textMonitor } from "../../../core/output/monitors/sinks.ts";
 import { maskText } from "../../../core/output/secrets/masker.ts";
 import { checkBoolean, checkName, listOf } from "../../../core/plan/checks.ts";
-import type { Settings } from "../../../core/plan/settings.ts";
+import { isCaptured, type Settings } from "../../../core/plan/settings.ts";
 import { formatDuration, parseTimeout } from "../../../core/plan/units.ts";
 import type { Stall } from "../../../core/report/prompts/stalls.ts";
 import { fateOfJobs, OUTPUT_LIMIT, requireOptions, withToolDefaults } from "../defaults.ts";
@@ -112,12 +112,6 @@ export function makeTool(createRunner: (defaults: RunnerOptions) => Runner, opti
     act,
     refuse,
   });
-}
-
-function isCaptured(target: Settings["stderr"] = "capture"): boolean {
-  return typeof target === "object"
-    ? !target.stream && target.capture === true
-    : target === "capture" || target === "tee";
 }
 
 function describe(

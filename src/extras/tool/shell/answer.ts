@@ -42,7 +42,7 @@ export function withHints(answer: ShellAnswer, ...hints: readonly (string | fals
 export const HINTS = {
   running: "It goes on as a job: poll_job gives more of its output, and stop_job ends it.",
   silent: String.raw`If it is waiting for stdin, poll_job can type input, or "\u0004" to end that.`,
-  prompt: String.raw`It is waiting for input. Type with poll_job, where "\n" is Enter, or end it with stop_job.`,
+  prompt: String.raw`It seems to be waiting for input. Type with poll_job, where "\n" is Enter, or poll to wait on.`,
   fullScreen: String.raw`This is its screen. Type keys with poll_job: "q" leaves a pager, and "\u001b:wq\n" vi.`,
   editorOnPipes: "End it with stop_job.",
   needsTerminal: "To use it by keys, run it with terminal: true.",
@@ -53,5 +53,6 @@ export const HINTS = {
     "To read that, redirect it to a file, or run the program without & as a job.",
   leftoversStopped: "Its background jobs were stopped. Run such a program without &, and it goes on as a job.",
   stateLost: "The shell could not report its directory and variables, so they are as before this command.",
+  changesUnkept: "It was a job, so its cd and its exports do not hold for later commands.",
   timeout: "Start it again if it is still needed.",
 } as const;

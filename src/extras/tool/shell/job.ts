@@ -49,6 +49,8 @@ export class Job {
   readonly output: JobOutput;
   /** It never rejects. */
   readonly ended: Promise<Settled>;
+  /** Advice for its last answer. */
+  lastHint: string | undefined;
   readonly #parts: Omit<JobParts, "process">;
   readonly #changed: Condition = new Condition();
   /** Dropped at the end, with the buffers and the screen that it holds. */
@@ -56,6 +58,7 @@ export class Job {
   #settled: Settled | null = null;
   #inputError: string | undefined;
   #wasCut = false;
+  #hasHadInput = false;
 
   constructor({ process, ...parts }: JobParts) {
     ({ id: this.id, title: this.title, log: this.log, output: this.output } = this.#parts = parts);
@@ -73,6 +76,7 @@ export class Job {
     const readsKeys = Boolean(readQuestion(this.output.sinceInput)?.keysFor);
     const typed = this.#live?.keyboard.type(input, readsKeys) ?? Promise.reject(new Error("The job has ended"));
     this.output.onInput();
+    this.#hasHadInput = true;
     typed.catch((error: unknown) => {
       this.#inputError = `The input was not delivered: ${messageOf(error)}`;
       this.#changed.notify();
@@ -105,7 +109,10 @@ export class Job {
   /** Gives what is new, once. */
   async answer(): Promise<ShellAnswer> {
     // The two must agree, or an answer could say that the job has ended and lack its last output.
-    const [{ hint, ...state }, taken] = [this.#settled ? finalState(this.#settled) : this.#state(), this.output.take()];
+    const [{ hint, ...state }, taken] = [
+      this.#settled ? finalState(this.#settled, this.#hasHadInput) : this.#state(),
+      this.output.take(),
+    ];
     const { text, dropped } = await taken;
     const { file, failure } = this.log;
     const error = [state.error, this.#inputError].filter(Boolean).join(". ");
@@ -116,6 +123,7 @@ export class Job {
     return withHints(
       { ...answer, ...this.#wasCut && file && { log_file: file } },
       hint,
+      state.status !== "running" && this.lastHint,
       dropped > 0 && (file ? HINTS.truncated : noLog),
     );
   }
@@ -131,9 +139,12 @@ export class Job {
 
   #needsAttention(): boolean {
     const { output } = this;
-    if (output.isTakenOver || this.#live?.process.detectPrompt()) return true;
+    if (!output.isTakenOver && this.#live?.process.detectPrompt()) return true;
+    // The model has seen the rest, and may know that it is no prompt.
+    if (!output.hasNew) return false;
+    if (output.isTakenOver) return true;
     const guess = guessPrompt(output.sinceInput, this.#parts.secrets);
-    if (guess) return guess.isLikely || (output.hasNew && output.quietMs >= DOUBTFUL_QUIET_MS);
+    if (guess) return guess.isLikely || output.quietMs >= DOUBTFUL_QUIET_MS;
     return this.#stall()?.code === "editor-or-pager";
   }
 
@@ -162,13 +173,13 @@ export class Job {
   }
 }
 
-/** All of an ended command's answer but its output. */
-export function finalState(settled: Settled): ShellAnswer {
+/** All of an ended command's answer but its output. One that has been typed into was not stuck. */
+export function finalState(settled: Settled, hasHadInput: boolean = false): ShellAnswer {
   const { result: { status, termination, stall, leftovers, leftoverProcesses } } = settled;
   const isStopped = status === "stopped" && termination !== "unconfirmed";
   const ending = isStopped ? { status, exit_code: null } : endingOf(settled);
   const background = leftoverProcesses.filter(({ stopped }) => !stopped).map(({ pid, name }) => ({ pid, name }));
-  const stuck = !isStopped && stall;
+  const stuck = !isStopped && !hasHadInput && stall;
   return withHints(
     { ...{ status: ending.status, output: "" }, ...ending, ...stuck && { stall }, ...background[0] && { background } },
     stuck && stall.code !== "package-lock" && HINTS.needsTerminal,

@@ -79,6 +79,7 @@ export class Jobs {
   }
 
   whyUnknown(id: string): string {
+    if (id === "") return `job_id is required. ${this.#list()}`;
     return `There is no job ${show(id)}: it ended long ago, or the id is wrong. ${this.#list()}`;
   }
 

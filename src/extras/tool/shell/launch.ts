@@ -1,12 +1,15 @@
 import type { Clock } from "../../../core/backend.ts";
 import type { Runner, RunningProcess } from "../../../core/calls/api.ts";
+import { messageOf } from "../../../core/fault.ts";
 import { textMonitor } from "../../../core/output/monitors/sinks.ts";
+import { plainText } from "../../../core/output/plain-text.ts";
 import { maskText } from "../../../core/output/secrets/masker.ts";
 import type { Trace } from "../../../core/plan/options.ts";
 import { shorten, visible } from "../../../core/report/message.ts";
 import { ENDING_BYTES } from "../../../core/stdio/streams.ts";
 import type { Screen } from "../../screen/screen.ts";
 import { Transcript } from "../transcript.ts";
+import { HINTS } from "./answer.ts";
 import type { PrivateFolder } from "./folder.ts";
 import { Job } from "./job.ts";
 import { Log } from "./log.ts";
@@ -45,9 +48,9 @@ export async function launchJob(context: ShellContext, request: JobRequest): Pro
   stateFile.seed(seed);
   const log = new Log(folder, `${id}.log`, config);
   const transcript = new Transcript(config.answerLimit, settings, (bytes) => log.write(bytes));
-  const output = new JobOutput(transcript, hasTerminal, clock);
+  const output = new JobOutput(transcript, hasTerminal ? config.terminalSize?.rows ?? null : null, clock);
   const masked = maskText(command, secrets);
-  const screenOf = hasTerminal ? await context.loadScreen() : null;
+  const screenOf = hasTerminal ? await context.loadScreen().catch(refuseTerminal) : null;
   const process = await runner.start(SHELL_LINE, {
     shell,
     cwd: snapshot.cwd,
@@ -69,4 +72,8 @@ export async function launchJob(context: ShellContext, request: JobRequest): Pro
 function asTyped(trace: Trace, command: string): Trace {
   const { [SETUP_VARIABLE]: _, ...env } = trace.env;
   return { ...trace, command: [...trace.command.slice(0, -1), command], env };
+}
+
+function refuseTerminal(cause: unknown): never {
+  throw new Error(`No terminal can be had: ${plainText(messageOf(cause)).split("\n")[0]}. ${HINTS.noTerminal}`);
 }

@@ -1,13 +1,13 @@
 // deno-lint-ignore-file no-control-regex -- it looks for escape sequences.
 import type { Clock } from "../../../core/backend.ts";
-import { settledLength } from "../../../core/output/escapes.ts";
+import { settledLength, stripEscapes } from "../../../core/output/escapes.ts";
 import { ENDING_BYTES } from "../../../core/stdio/streams.ts";
 import type { Screen } from "../../screen/screen.ts";
 import type { Taken, Transcript } from "../transcript.ts";
 
 const SWITCHES_SCREEN = /\x1b\[\?(?:1049|1047|47)([hl])|\x1b(c)/;
-/** A move to a place on the screen, as top makes, that is no part of clearing it. */
-const PLACES_CURSOR = /(?<!J)\x1b\[[\d;]*H(?!\x1b\[\d?J)/;
+/** A move to a place on the screen, as top makes. One that is part of clearing it counts only with the cursor hidden. */
+const PLACES_CURSOR = /(?<!J)\x1b\[[\d;]*H(?!\x1b\[\d?J)|\x1b\[\?25l\x1b\[H/;
 
 /** A command's output between two answers: new lines, or the screen while a program has taken it over. */
 export class JobOutput {
@@ -20,20 +20,24 @@ export class JobOutput {
   readonly #clock: Clock;
   #activeAt: number;
   readonly #transcript: Transcript;
-  readonly #hasTerminal: boolean;
+  /** The height of its terminal, if it has one. */
+  readonly #rows: number | null;
   #unsettled = "";
   #isOnAlternateScreen = false;
-  #hasPlacedCursor = false;
+  /** Lines since the cursor was last placed. The screen has all that matters while they fit on it. */
+  #linesSincePlaced = Infinity;
+  /** Since the last answer, text has come that is no part of a drawing. */
+  #hasOtherText = false;
 
-  constructor(transcript: Transcript, hasTerminal: boolean, clock: Clock) {
+  constructor(transcript: Transcript, rows: number | null, clock: Clock) {
     this.#clock = clock;
     this.#activeAt = clock.now();
     this.#transcript = transcript;
-    this.#hasTerminal = hasTerminal;
+    this.#rows = rows;
   }
 
   get isTakenOver(): boolean {
-    return this.#isOnAlternateScreen || this.#hasPlacedCursor;
+    return this.#isOnAlternateScreen || this.#isDrawing();
   }
 
   /** The time since the last output or input. */
@@ -48,18 +52,14 @@ export class JobOutput {
   write(part: string): void {
     [this.hasNew, this.#activeAt] = [true, this.#clock.now()];
     this.sinceInput = (part.length < ENDING_BYTES ? this.sinceInput + part : part).slice(-ENDING_BYTES);
-    if (!this.#hasTerminal) return this.#transcript.write(part);
+    if (this.#rows === null) return this.#transcript.write(part);
     const text = this.#unsettled + part;
     const settled = settledLength(text);
     this.#unsettled = text.slice(settled);
     // What is drawn on the alternate screen makes no sense as lines, and a terminal keeps none of it either.
     const pieces = text.slice(0, settled).split(SWITCHES_SCREEN);
     for (let index = 0; index < pieces.length; index += 3) {
-      const piece = pieces[index] ?? "";
-      if (!this.#isOnAlternateScreen) {
-        this.#hasPlacedCursor ||= PLACES_CURSOR.test(piece);
-        this.#transcript.write(piece);
-      }
+      if (!this.#isOnAlternateScreen) this.#writeOnMainScreen(pieces[index] ?? "");
       if (index + 1 < pieces.length) this.#isOnAlternateScreen = pieces[index + 1] === "h";
     }
   }
@@ -74,11 +74,24 @@ export class JobOutput {
   async take(): Promise<Taken> {
     this.#transcript.flush(false);
     const lines = this.#transcript.take();
-    const [isRedrawn, isAlternate] = [this.#hasPlacedCursor, this.#isOnAlternateScreen];
-    this.hasNew = this.#hasPlacedCursor = false;
+    const [isRedrawn, isAlternate] = [this.#isDrawing() && !this.#hasOtherText, this.#isOnAlternateScreen];
+    this.hasNew = this.#hasOtherText = false;
     if (!this.screen || !(isRedrawn || isAlternate)) return lines;
     const shown = await this.screen.text();
-    if (!isAlternate) return { text: shown, dropped: lines.dropped };
+    if (isRedrawn) return { text: shown, dropped: 0 };
     return { text: lines.text.replace(/[^\n]$/, "$&\n") + shown, dropped: lines.dropped };
+  }
+
+  #isDrawing(): boolean {
+    return this.#linesSincePlaced <= (this.#rows ?? 0);
+  }
+
+  #writeOnMainScreen(text: string): void {
+    this.#transcript.write(text);
+    for (const [index, stretch] of text.split(PLACES_CURSOR).entries()) {
+      if (index > 0) this.#linesSincePlaced = 0;
+      if (this.#isDrawing()) this.#linesSincePlaced += stretch.split("\n").length - 1;
+      this.#hasOtherText ||= !this.#isDrawing() && stripEscapes(stretch).trim() !== "";
+    }
   }
 }

@@ -25,9 +25,10 @@ export function setupFor({ command, shell, stateFile, hasTerminal }: ShellComman
   const file = quotePosix(stateFile);
   const isLong = Buffer.byteLength(command) > LONGEST_INLINE_COMMAND;
   const save = `{ ${PRINT_STATE}; } >>${file}`;
-  // A terminal closes with its shell, which would end the jobs on it.
-  const holdTerminal = `[ -z "$!" ] || { command printf %s "$__runleash_saved" >>${file}; wait; };`;
-  const atExit = `{ __runleash_save && :; set +eu; ${hasTerminal ? holdTerminal : ""} } 2>/dev/null`;
+  // A terminal closes with its shell, which would end the jobs on it. A `>(tee)` among them waits for our streams.
+  const holdTerminal =
+    `; exec >/dev/null 2>&1; [ -z "$!" ] || { command printf %s "$__runleash_saved" >>${file}; wait; }`;
+  const atExit = `{ __runleash_save && :; set +eux; } 2>/dev/null${hasTerminal ? holdTerminal : ""}`;
   // This expands to no word. It saves in a new shell, whose parent tells the command's own shell from a subshell.
   // The backslash keeps our own alias out of it.
   const saveInPassing = `$({ \\exec ${quotePosix(shell)} -c ${
@@ -38,12 +39,12 @@ export function setupFor({ command, shell, stateFile, hasTerminal }: ShellComman
   const setup = [
     `unset ${SETUP_VARIABLE}`,
     isLong ? `__runleash_command=$(/bin/cat ${file}); : >${file}` : `__runleash_command=${quotePosix(command)}`,
-    `__runleash_save() { set -- "$?"; [ -n "\${__runleash_saved-}" ] || ${save}; __runleash_saved=$1; return "$1"; }`,
+    `__runleash_save() { set +v -- "$?"; [ -n "\${__runleash_saved-}" ] || ${save}; __runleash_saved=$1; return "$1"; }`,
     `trap ${quotePosix(atExit)} EXIT`,
     // Only bash outlasts a Ctrl-C that its child has handled, as a REPL does.
     `[ -n "$BASH_VERSION" ] || trap 'exit 130' INT`,
     // No trap runs after exec, and the command's own EXIT trap replaces ours.
-    /\bexec\b/.test(command) && saveBefore("exec"),
+    /\bexec\s+(?!\s|(\d*|\{\w+\})[<>]|&>)/.test(command) && saveBefore("exec"),
     /\btrap\b/.test(command) && saveBefore("exit"),
     // An ERR trap would run once more for the eval, unless that ends in exit. Only a whole command can be added to.
     /\bERR\b/.test(command) &&

@@ -7,8 +7,9 @@ import { HINTS, refusal, type ShellAnswer, withHints } from "./answer.ts";
 import { finalState, type Job, type Wait } from "./job.ts";
 import { Jobs } from "./jobs.ts";
 import { type JobRequest, launchJob, type ShellContext } from "./launch.ts";
+import type { SavedState } from "./saved-state.ts";
 import { StateFile } from "./state-file.ts";
-import { ShellState } from "./state.ts";
+import { changedVariables, ShellState, type Snapshot } from "./state.ts";
 
 /** Calls that a model sent together arrive within this time. */
 const BATCH_MS = 50;
@@ -93,6 +94,7 @@ export class ShellSession {
     const saved = hasEnded ? stateFile.read() : null;
     if (saved) this.#state.update(snapshot, saved);
     const moved = saved && !fs.existsSync(saved.cwd) && this.#leave(saved.cwd, "is gone");
+    if (!job.settled && !saved) void job.ended.then(() => job.lastHint = unkeptChanges(snapshot, stateFile.read()));
     if (!job.settled) this.#jobs.add(job);
     else if (job.log.file) this.#jobs.retire(job);
     const answer = await job.answer();
@@ -125,4 +127,8 @@ export class ShellSession {
 
 function heldHint(exitCode: number | null): string {
   return `The command ended with code ${exitCode}, and its background jobs still use the terminal. ${HINTS.running}`;
+}
+
+function unkeptChanges(before: Snapshot, after: SavedState | null): string | undefined {
+  if (after && (after.cwd !== before.cwd || changedVariables(before, after).length > 0)) return HINTS.changesUnkept;
 }

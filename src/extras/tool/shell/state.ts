@@ -12,7 +12,7 @@ export interface Snapshot {
 }
 
 /** The shell or the supervisor sets these anew for each command. */
-const TRANSIENT = ["_", "SHLVL", "PWD", MARKER];
+const TRANSIENT = ["_", "SHLVL", "PWD", "SHELLOPTS", "BASHOPTS", MARKER];
 /** A shell may not list a variable with any other name. */
 const SHELL_NAME = /^[a-z_]\w*$/i;
 
@@ -47,11 +47,7 @@ export class ShellState {
   /** Takes over only what a command changed, so that commands which overlap do not undo each other. */
   update(before: Snapshot, after: SavedState): void {
     if (after.cwd !== before.cwd) this.#cwd = after.cwd;
-    for (const name of new Set([...before.variables.keys(), ...after.variables.keys()])) {
-      const value = after.variables.get(name);
-      if (value === before.variables.get(name) || TRANSIENT.includes(name)) continue;
-      if (value !== undefined || SHELL_NAME.test(name)) assign(this.#variables, name, value);
-    }
+    for (const name of changedVariables(before, after)) assign(this.#variables, name, after.variables.get(name));
     // That option adds to PATH at each start.
     const searchPath = this.#settings.preferLocal && this.#variables.get("PATH");
     if (searchPath) this.#variables.set("PATH", [...new Set(searchPath.split(":"))].join(":"));
@@ -62,6 +58,13 @@ export class ShellState {
     if (this.#cwd !== from) return;
     for (this.#cwd = this.#home; !fs.existsSync(this.#cwd);) this.#cwd = path.dirname(this.#cwd);
   }
+}
+
+export function changedVariables(before: Snapshot, after: SavedState): string[] {
+  return [...new Set([...before.variables.keys(), ...after.variables.keys()])].filter((name) =>
+    after.variables.get(name) !== before.variables.get(name) && !TRANSIENT.includes(name) &&
+    (after.variables.has(name) || SHELL_NAME.test(name))
+  );
 }
 
 function assign(variables: Map<string, string>, name: string, value: string | null | undefined): void {

@@ -3,7 +3,7 @@ import { maskText } from "../../../core/output/secrets/masker.ts";
 import type { Prompt } from "../../../core/report/prompts/question.ts";
 
 /** An unfinished line such as a REPL, a debugger, a shell or a pager leaves, or any question. */
-const ASKS = /(?:[>?\u203a\u276f\xbb] ?|[$#\])] |^[^\d]*% |^\.\.\. +|^:|\(END\)|--More--.*)$/;
+const ASKS = /(?:^[^<]*>|[?\u203a\u276f\xbb]|[>$#] |^\(\w+\) |^[^\d]*% |^\.\.\. +|^:|\(END\)|--More--.*) ?$/;
 /** A label may as well be followed by a result. */
 const MAY_ASK = /: ?$/;
 const LONGEST_PROMPT = 200;

@@ -103,6 +103,17 @@ for (const terminal of [false, true]) {
   });
 }
 
+test("progress is not taken for a prompt, and a guess does not keep a model from waiting", async () => {
+  await using shell = newShell();
+  for (const text of ["test_a[1] ", "[###   ] ", "Compiling (release) ", "<html></html>", "50% "]) {
+    assertHas(await shell.run(`printf %s '${text}'; sleep 0.4`), { status: "success", output: text });
+  }
+  const job = await shell.run("printf 'Building: '; until [ -e go ]; do sleep 0.01; done; sleep 0.1; exit 3");
+  const polling = shell.poll(job, { wait_seconds: 600 });
+  await shell.run("touch go");
+  assert.equal((await polling).exit_code, 3);
+});
+
 test("an abort stops the command of run_shell, but neither a job nor its output", async () => {
   await using shell = newShell();
   const [sleeper, first, second] = [nap(), new AbortController(), new AbortController()];

@@ -77,6 +77,8 @@ test("nothing of our own shows: not in variables, arguments, messages, traces or
     ["true\nno-such-program", /^\S*bash: line 2: no-such-program: command not found\n$/],
     ["set -x; echo hi", /^\++ echo hi\nhi\n$/],
     ["set -x; trap : EXIT; exit 1", /^\++ trap : EXIT\n\++ exit 1\n\++ :\n$/],
+    ["set -v\necho hi", /^echo hi\nhi\n$/],
+    ["export SHELLOPTS; set -x", /^$/],
     ["trap 'echo failed' ERR; false", /^failed\n$/],
     ["cat <<EOF\nnever closed", /^.*here-document.*\nnever closed\n$/],
     ["echo 'open", /^.*unexpected EOF.*\n$/],
@@ -125,7 +127,7 @@ test("calls that overlap keep each other's changes, and a job or a subshell chan
   await shell.run("touch ../go");
   await slow;
   const job = await shell.run("cd /; export QUICK=2; read line", { wait_seconds: 0 });
-  await shell.until(job, null, "\n");
+  assert.match((await shell.until(job, null, "\n")).hint, /do not hold/);
   const sleeper = nap();
   await shell.run(`(cd /; exec ${sleeper}) & until [ "$(ps -o comm= -p $!)" = sleep ]; do :; done; exec true`);
   assert.equal((await shell.run("echo $SLOW $QUICK $PWD")).output, `1 1 ${shell.cwd}/sub\n`);
@@ -136,6 +138,7 @@ test("a shell that could not report says so", async () => {
   const answer = await shell.run("cd /; kill -KILL $$");
   assertHas(answer, { status: "success", exit_code: 137 });
   assert.match(answer.hint, /as before this command/);
+  assert.match((await shell.run("trap : EXIT; cd /usr; exec 3>/dev/null; set -e; cd /; false")).hint, /as before/);
   assert.equal((await shell.run("pwd")).output, `${shell.cwd}\n`);
 });
 

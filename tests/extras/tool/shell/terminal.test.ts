@@ -14,7 +14,7 @@ test("a pager gives its masked screen, and none of its drawing stays in the line
   assert.match(first.output, /^before\n(line 1 \*\*\*\n|$)/);
   assert.match(first.hint, /its screen.*poll_job/);
   await shell.until(job, /line 200 \*\*\*\n\(END\)$/, "G");
-  assert.match((await shell.poll(job, { wait_seconds: 600 })).output, /^line 162 /);
+  assert.match((await shell.poll(job, { wait_seconds: 0 })).output, /^line 162 /);
   assertHas(await shell.until(job, null, "q"), { exit_code: 0 });
   assertHas(await shell.until(await shell.run("echo a; less +q page; echo b", ON_TERMINAL)), { output: "a\nb\n" });
 });
@@ -24,6 +24,29 @@ test("top draws on the main screen, and gives only its latest drawing", async ()
   const job = await shell.run("top -d 0.05", { terminal: true, wait_seconds: 0 });
   await shell.until(job, /PID USER/);
   assert.equal((await shell.poll(job, { wait_seconds: 0.5 })).output.match(/PID USER/g).length, 1);
+});
+
+test("lines from before a program took the main screen, or that have scrolled off it, are not lost", async () => {
+  await using shell = newShell();
+  for (const script of ["seq 100; printf '\\033[H'", "printf '\\033[H'; seq 100"]) {
+    const { output } = await shell.until(await shell.run(`${script}; printf 'db> '; read a`, ON_TERMINAL), /db>/);
+    assert.match(output, /^1\n2\n.*\n100\n/s);
+  }
+  assert.match((await shell.run("top -d 40", ON_TERMINAL)).hint, /its screen/);
+});
+
+test("a secret that a pager wraps is masked", async () => {
+  await using shell = newShell({
+    secrets: ["hunter2token"],
+    cwd: folder({ page: `${"0".repeat(115)} hunter2token\n` }),
+  });
+  assert.match((await shell.until(await shell.run("less page", ON_TERMINAL), /END/)).output, /^0+ \*\*\*$/m);
+});
+
+test("a command that logs through tee ends, with its output", async () => {
+  await using shell = newShell();
+  const answer = await shell.until(await shell.run("exec > >(tee log) 2>&1; echo hello", ON_TERMINAL));
+  assertHas(answer, { status: "success", output: "hello\n" });
 });
 
 test("an editor on pipes is named, with the way out", async () => {
