@@ -24,6 +24,8 @@ import type { Trace } from "./src/core/plan/options.ts";
 import { joinCmd, joinPosix } from "./src/core/plan/quoting.ts";
 import { callSiteOf } from "./src/core/report/call-site.ts";
 import { makeTracer, type TracerOptions } from "./src/core/report/tracer.ts";
+import type { Group, GroupOptions } from "./src/extras/group/api.ts";
+import { makeGroup } from "./src/extras/group/create.ts";
 import type { HealthOptions } from "./src/extras/health/options.ts";
 import { awaitHealth, type Health } from "./src/extras/health/wait.ts";
 import { host } from "./src/runtimes/host.ts";
@@ -185,6 +187,21 @@ export function waitUntilHealthy(
   return awaitHealth(server, options, host.clock, callSiteOf(waitUntilHealthy));
 }
 
+/**
+ * Named commands that start in order, show their lines behind their names, are restarted, and are stopped together.
+ *
+ * @example
+ * ```ts
+ * import { createGroup } from "runleash";
+ * await using group = createGroup({ hostSignals: true });
+ * const web = await group.start("web", "npm run dev", { ready: true, restart: 3 });
+ * await group.run("test", "npm test", { env: { WEB_URL: web.url } });
+ * ```
+ */
+export function createGroup(options?: GroupOptions): Group {
+  return makeGroup(host, createRunner, options);
+}
+
 export { LineSplitter } from "./src/core/output/lines/line-splitter.ts";
 export { binaryMonitor, textMonitor } from "./src/core/output/monitors/sinks.ts";
 export { plainText } from "./src/core/output/plain-text.ts";
@@ -210,5 +227,6 @@ export type * from "./src/core/report/result.ts";
 export type { Stall, StallCode } from "./src/core/report/prompts/stalls.ts";
 export type { EnvChanges, TracerOptions } from "./src/core/report/tracer.ts";
 export type { LeftoverProcess, Leftovers, Termination, Usage } from "./src/core/supervise/outcome.ts";
+export type * from "./src/extras/group/api.ts";
 export type { Protocol } from "./src/extras/health/targets.ts";
 export type { Health, HealthOptions };

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { CONTENDERS } from "./contenders.mjs";
 import { BareLines } from "./floors.mjs";
+import { GROUP_JOBS } from "./groups.mjs";
 import { input } from "./inputs.mjs";
 import { SUBJECT } from "./runtimes.mjs";
 import { TERMINAL_JOBS } from "./terminals.mjs";
@@ -28,6 +29,29 @@ function checkText(text, { characters }) {
 
 export const JOBS = {
   ...TERMINAL_JOBS,
+  ...GROUP_JOBS,
+
+  /** The two take turns, since their difference is small beside the machine's noise. */
+  async shellTool(_who, { runs = 300 }) {
+    const [{ run }, { shellTools }] = await Promise.all([
+      subject(),
+      import(SUBJECT.replace(/(index|mod)(?=\.\w+$)/, "tool")),
+    ]);
+    const shell = shellTools();
+    const calls = [
+      async () => (await run("uname", { shell: true })).stdout,
+      async () => (await shell.tools.run_shell.execute({ command: "uname" })).output,
+    ];
+    const times = calls.map(() => []);
+    for (let count = 0; count < 2 * runs; count++) {
+      const startedAt = performance.now();
+      assert.equal(await calls[count % 2](), "Linux\n");
+      times[count % 2].push(performance.now() - startedAt);
+    }
+    await shell.close();
+    const [plain, tool] = times.map((each) => each.sort((a, b) => a - b)[runs >> 1]);
+    return { ms: tool - plain, baseMs: plain };
+  },
 
   async short(who, { atOnce = 1, ballast = 0, runs = 300 }, timed) {
     globalThis.ballast = Array.from({ length: ballast * 16 }, () => new Uint8Array(2 ** 26).fill(1));

@@ -82,5 +82,8 @@ for (const workload of workloads) {
 
 const table = ratioTable(results, runtimes);
 console.log(table);
-fs.writeFileSync(pathOf("results/report.md"), [table, describeMachine(PEERS), ...results.map(details)].join("\n\n"));
+fs.writeFileSync(
+  pathOf("results/report.md"),
+  [table, describeMachine([...PEERS, "@lydell/node-pty", "concurrently"]), ...results.map(details)].join("\n\n"),
+);
 fs.writeFileSync(pathOf("results/chart.svg"), chart(results, runtimes));

@@ -28,6 +28,16 @@ const growth = (kind, name) => ({
   who: ["1x", "10x"],
   rows: [{ ours: "1x", against: ["10x"], target: "at most 10x" }],
 });
+const group = (name, job, options, target) => ({
+  name: `A group: ${name}`,
+  job,
+  options,
+  who: ["runleash", "createGroup", "concurrently"],
+  rows: [
+    { name: `\`runleash group\`: ${name}`, against: ["concurrently"], target },
+    { name: `\`createGroup\`: ${name}`, ours: "createGroup", against: ["concurrently"], target },
+  ],
+});
 
 /**
  * A row is the time of the best of `against` (by default, the peers) over the time of `ours`. In a floor, `ours` is
@@ -170,6 +180,10 @@ export const WORKLOADS = [
     who: ["runleash"],
     rows: [],
   },
+  { name: "Shell tools: what `run_shell` adds to `run`", job: "shellTool", options: {}, who: ["runleash"], rows: [] },
+  group("1M lines from four members", "groupLines", {}, "1.5x"),
+  group("the same, coloured", "groupLines", { isColoured: true }, "1.5x"),
+  { ...group("ten short commands", "groupShort", {}, "1.5x"), moreRounds: 3 },
   growth("output", "output"),
   growth("lines", "lines"),
   growth("writes", "tiny writes"),

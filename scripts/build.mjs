@@ -38,13 +38,16 @@ const sharedLibrary = {
   },
 };
 
-/** A plain command does not wait for the code of `runleash server` to be read. */
-const serverApart = {
-  name: "server-apart",
+/** A plain command does not wait for the code of `runleash server` and `runleash group` to be read. */
+const subcommandsApart = {
+  name: "subcommands-apart",
   setup: (builder) =>
     builder.onResolve(
-      { filter: /server-command\.ts$/ },
-      ({ kind }) => kind === "dynamic-import" ? { path: "./cli-server.cjs", external: true } : undefined,
+      { filter: /-command\.ts$/ },
+      ({ kind, path }) =>
+        kind === "dynamic-import"
+          ? { path: path.replace(/(\w+)-command\.ts$/, "cli-$1.cjs"), external: true }
+          : undefined,
     ),
 };
 
@@ -56,10 +59,14 @@ await build({ ...common, entry: { tool: "tool.ts", screen: "screen.ts" }, format
 // The command line is read afresh at each start and makes no blocking call, so it is made small and gets no worker.
 await build({
   ...common,
-  entry: { "cli": "src/cli/main.ts", "cli-server": "src/cli/server-command.ts" },
+  entry: {
+    "cli": "src/cli/main.ts",
+    "cli-server": "src/cli/server-command.ts",
+    "cli-group": "src/cli/group-command.ts",
+  },
   format: ["cjs"],
   minify: true,
-  esbuildPlugins: [serverApart],
+  esbuildPlugins: [subcommandsApart],
 });
 if (!process.argv.includes("--no-types")) {
   await build({

@@ -4,15 +4,16 @@ import { type Check, checkCount, wrong } from "../core/plan/checks.ts";
 import { checkSize, type WantedSize } from "../core/plan/terminal.ts";
 
 type Kind = "switch" | "value" | "list";
-type Values<Flags> = {
+export type Values<Flags> = {
   [Name in keyof Flags]?: Flags[Name] extends "switch" ? true : Flags[Name] extends "list" ? string[]
   : string;
 };
 
-/** Reads our flags up to `--` or the first word that is none. All that follows is the command's. */
+/** Reads our flags up to `--`, and unless they `mayFollow`, up to the first word that is none. The rest is the command's. */
 export function readArguments<const Flags extends Record<string, Kind>>(
   args: readonly string[],
   flags: Flags,
+  mayFollow: boolean = false,
 ): { values: Values<Flags>; command: string[]; isAfterDashes: boolean } {
   const options = Object.fromEntries(
     Object.entries(flags).map(([name, kind]) => [name, {
@@ -21,10 +22,15 @@ export function readArguments<const Flags extends Record<string, Kind>>(
     }]),
   );
   const values: Record<string, true | string | string[]> = {};
+  const words: string[] = [];
   for (const token of parseArgs({ args: [...args], options, strict: false, tokens: true }).tokens) {
+    if (token.kind === "positional" && mayFollow) {
+      words.push(token.value);
+      continue;
+    }
     if (token.kind !== "option") {
       const isAfterDashes = token.kind !== "positional";
-      const command = args.slice(token.index + (isAfterDashes ? 1 : 0));
+      const command = [...words, ...args.slice(token.index + (isAfterDashes ? 1 : 0))];
       return { values: values as Values<Flags>, command, isAfterDashes };
     }
     const { name, rawName, value, inlineValue } = token;
@@ -45,7 +51,7 @@ export function readArguments<const Flags extends Record<string, Kind>>(
       throw new TypeError(`${rawName} needs a value`);
     } else values[name] = kind === "list" ? [...values[name] as string[] | undefined ?? [], value] : value;
   }
-  return { values: values as Values<Flags>, command: [], isAfterDashes: false };
+  return { values: values as Values<Flags>, command: words, isAfterDashes: false };
 }
 
 /** On the command line, a bare number is seconds. */

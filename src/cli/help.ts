@@ -4,6 +4,7 @@ export const HELP = `Run a command under supervision: it comes back, and leaves 
 
 Usage: runleash [options] -- command [arguments]
        runleash server [options] -- command [arguments]     (see runleash server --help)
+       runleash group [options] LINE...                     (see runleash group --help)
 
   --timeout TIME        Stop it after this long: 30, 1.5s, 2min. A bare number is seconds
   --idle-timeout TIME   Stop it after this long without output
@@ -56,5 +57,26 @@ Usage: runleash server [options] -- command [arguments]
   -h, --help              Print this
 
 Exit code: the server's or that of --then, or 124 never healthy, 126 not started,
+130 cancelled, 2 wrong usage.
+`;
+
+export const GROUP_HELP = `Run shell lines together, each behind its name, and leave nothing running.
+
+Usage: runleash group [options] LINE...
+
+  --names A,B             A name for each line (default: that of its program or script)
+  --restart N             Start a line that fails again, up to N times in a row
+  --keep-going            A line that fails does not stop the rest
+  --timeout TIME          Stop them all after this long. A bare number is seconds
+  --kill-delay TIME       The wait between SIGTERM and SIGKILL (default 5s)
+  --then LINE             The lines are servers: once all answer, run this one with <NAME>_URL set, and stop them
+  --url NAME=URL          Where one answers, such as db=tcp://localhost:6379 (default: found); may be repeated
+  --startup-timeout TIME  How long a server may take (default 60s)
+  --cwd DIR               The working directory
+  --env NAME=VALUE        Set a variable; may be repeated
+  --spare NAMES           Never signal these programs; may be repeated, or separated by commas
+  -h, --help              Print this
+
+Exit code: 0, or that of the first line to fail, or 124 timeout or never healthy,
 130 cancelled, 2 wrong usage.
 `;

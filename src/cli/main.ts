@@ -6,7 +6,7 @@
  */
 import { codeOf, messageOf } from "../core/fault.ts";
 import { host } from "../runtimes/host.ts";
-import { runCommand } from "./run-command.ts";
+import { runCommand, SUBCOMMANDS } from "./run-command.ts";
 import { EXIT, notice } from "./terminal.ts";
 
 async function main(args: readonly string[]): Promise<number> {
@@ -14,15 +14,17 @@ async function main(args: readonly string[]): Promise<number> {
     console.error(host.system.refusal);
     return EXIT.notStarted;
   }
-  const isServer = args[0] === "server";
+  const [first = "", ...rest] = args;
   try {
-    if (!isServer) return await runCommand(args);
-    const { serverCommand } = await import("./server-command.ts");
-    return await serverCommand(args.slice(1));
+    if (first === "server") return await (await import("./server-command.ts")).serverCommand(rest);
+    if (first === "group") return await (await import("./group-command.ts")).groupCommand(rest);
+    return await runCommand(args);
   } catch (error) {
     if (codeOf(error) === "EPIPE") return EXIT.brokenPipe;
     const isUsage = error instanceof TypeError || error instanceof RangeError;
-    await notice(messageOf(error) + (isUsage ? `\nSee runleash ${isServer ? "server " : ""}--help` : ""));
+    await notice(
+      messageOf(error) + (isUsage ? `\nSee runleash ${SUBCOMMANDS.includes(first) ? `${first} ` : ""}--help` : ""),
+    );
     return isUsage ? EXIT.usage : EXIT.failed;
   }
 }

@@ -52,6 +52,8 @@ const FLAGS = {
   "version": "switch",
 } as const;
 
+export const SUBCOMMANDS: readonly string[] = ["server", "group"];
+
 const ESCAPES: Readonly<Record<string, string>> = { "\\n": "\n", "\\t": "\t", "\\\\": "\\" };
 
 /** `runleash [options] -- command`. Gives the exit code. */
@@ -59,8 +61,8 @@ export async function runCommand(args: readonly string[]): Promise<number> {
   const { values, command: words, isAfterDashes } = readArguments(args, FLAGS);
   if (values.help || values.version) return await write(STDOUT, values.help ? HELP : `${VERSION}\n`).then(() => 0);
   requireCommand(words);
-  if (words[0] === "server" && !isAfterDashes) {
-    throw new TypeError("server comes before its options; to run a program of that name, put -- before it");
+  if (SUBCOMMANDS.includes(words[0] ?? "") && !isAfterDashes) {
+    throw new TypeError(`${words[0]} comes before its options; to run a program of that name, put -- before it`);
   }
   const command = values.shell ? words.join(" ") : words;
   const limit = optionally(values["output-limit"], "--output-limit", parseSize);

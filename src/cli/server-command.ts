@@ -1,23 +1,21 @@
-import {
-  binaryMonitor,
-  CommandError,
-  CommandTimeoutError,
-  createRunner,
-  type HealthOptions,
-  type RunningProcess,
-  type RunOptions,
-  waitUntilHealthy,
-} from "../../mod.ts";
+import { binaryMonitor, type CommandError, type Group, type HealthOptions, type RunOptions } from "../../mod.ts";
 import { show } from "../core/fault.ts";
-import { formatDuration, parseTimeout } from "../core/plan/units.ts";
+import { formatDuration } from "../core/plan/units.ts";
+import type { Member } from "../extras/group/api.ts";
 import { readHealthOptions } from "../extras/health/options.ts";
-import { host } from "../runtimes/host.ts";
-import { duration, names, readArguments, requireCommand, variables } from "./arguments.ts";
-import { passingDescriptors } from "./descriptors.ts";
+import { readArguments, requireCommand, type Values } from "./arguments.ts";
 import { SERVER_HELP } from "./help.ts";
 import {
+  asFailure,
+  exitCodeForFailure,
+  groupFor,
+  runThen,
+  serverOptions,
+  STACK_FLAGS,
+  startupTimeout,
+} from "./stack.ts";
+import {
   conclude,
-  EXIT,
   isTerminal,
   notice,
   noticeOf,
@@ -31,25 +29,18 @@ import {
 import { WaitDisplay } from "./wait-display.ts";
 
 const FLAGS = {
+  ...STACK_FLAGS,
   "wait-healthy": "switch",
-  "startup-timeout": "value",
   "host": "value",
   "port": "value",
   "path": "value",
   "protocol": "value",
   "url": "value",
   "exit-after-ready": "switch",
-  "then": "value",
-  "cwd": "value",
-  "env": "list",
-  "spare": "list",
   "json": "switch",
-  "help": "switch",
 } as const;
 
-const { run, start } = createRunner({ backend: passingDescriptors(host.backend) });
-
-type Values = ReturnType<typeof readArguments<typeof FLAGS>>["values"];
+type ServerValues = Values<typeof FLAGS>;
 
 /** `runleash server [options] -- command`. Gives the exit code. */
 export async function serverCommand(args: readonly string[]): Promise<number> {
@@ -59,56 +50,32 @@ export async function serverCommand(args: readonly string[]): Promise<number> {
   }
   if (values.help) return await write(STDOUT, SERVER_HELP).then(() => 0);
   requireCommand(command);
-  if (values.then?.trim() === "") throw new TypeError("--then needs a command");
   if (values.then && values["exit-after-ready"]) throw new TypeError("Give --then or --exit-after-ready, not both");
-  const health = healthOptions(values);
-  const shared = { cwd: values.cwd, env: variables(values.env), spare: names(values.spare), hostSignals: true };
-  const { interactive } = await ownInput();
-
-  const display = new WaitDisplay();
+  // Output passes through byte for byte, and leftovers are treated as by a plain command.
+  const group = groupFor(values, { output: false, leftovers: "stop", drainTimeout: "2s" });
   const broken = new AbortController();
-  const relayTo = (fd: number): RunOptions["stdoutMonitors"] => [
-    binaryMonitor((chunk) => display.relay(fd, chunk).catch((error: unknown) => broken.abort(error))),
-  ];
-  let server: RunningProcess;
   try {
-    server = await start(command, {
-      ...shared,
-      // Some dev servers end with their input, so it is left open unless there is a person to type into it.
-      interactive,
-      stdin: interactive && isTerminal(0) && !values.then && !values["exit-after-ready"] ? "inherit" : "pipe",
-      stdoutMonitors: relayTo(values.json ? STDERR : STDOUT),
-      stderrMonitors: relayTo(STDERR),
-      signal: broken.signal,
-    });
-  } catch (error) {
-    const ending = await settle(Promise.reject(error));
-    if (values.json) await printJson(ending.result);
-    return await conclude(ending);
-  }
-  try {
-    const code = await serve(server, values, health, shared, display);
+    const code = await serve(group, command, values, broken);
     broken.signal.throwIfAborted();
     return code;
   } finally {
-    await server.stop();
+    await group.stop();
   }
 }
 
 /** `null` when nothing asks for the wait. Naming an address does: it would have no other effect. */
-function healthOptions(values: Values): HealthOptions | null {
+function healthOptions(values: ServerValues): HealthOptions | null {
   const { url, host, path, port } = values;
   if (port !== undefined && !/^\s*\d+\s*$/.test(port)) {
     throw new TypeError(`--port must be a number; got ${show(port)}`);
   }
-  const timeout = duration(values["startup-timeout"], "--startup-timeout", parseTimeout);
   const options = {
     url,
     host,
     path,
     port: port === undefined ? undefined : Number(port),
     protocol: values.protocol,
-    timeout,
+    timeout: startupTimeout(values),
   };
   readHealthOptions(options);
   const isWanted = values["wait-healthy"] ?? values["exit-after-ready"] ?? values.then ??
@@ -116,50 +83,55 @@ function healthOptions(values: Values): HealthOptions | null {
   return isWanted ? options as HealthOptions : null;
 }
 
-async function serve(
-  server: RunningProcess,
-  values: Values,
-  health: HealthOptions | null,
-  shared: RunOptions,
-  display: WaitDisplay,
-): Promise<number> {
-  if (!health) {
-    const ending = await settle(server.wait());
-    if (values.json) await printJson(ending.result);
-    return await conclude(ending);
+async function serve(group: Group, command: string[], values: ServerValues, broken: AbortController): Promise<number> {
+  const health = healthOptions(values);
+  const { interactive } = await ownInput();
+  const display = new WaitDisplay();
+  const relayTo = (fd: number): RunOptions["stdoutMonitors"] => [
+    binaryMonitor((chunk) => display.relay(fd, chunk).catch((error: unknown) => broken.abort(error))),
+  ];
+  if (health) {
+    const { port, timeout } = readHealthOptions(health);
+    await display.begin(values.url ?? (port ? `port ${port}` : "the server"), formatDuration(timeout));
   }
-  const { port, timeout } = readHealthOptions(health);
-  await display.begin(values.url ?? (port ? `port ${port}` : "the server"), formatDuration(timeout));
-  const waiting = waitUntilHealthy(server, { ...health, onProgress: (state) => display.state = state });
-  const ready = await waiting.finally(() => display.end()).catch((error: unknown) => {
-    if (error instanceof CommandError) return error;
-    throw error;
-  });
-  if (ready instanceof CommandError) return await reportUnhealthy(ready, values.json);
-  await notice(`healthy at ${ready.url} after ${formatDuration(ready.startupMs)}`);
-  if (values.json) await printJson(ready);
+  const server = await group.start("server", command, {
+    ...serverOptions(values),
+    ready: health ? { ...health, onProgress: (state: string) => display.state = state } : false,
+    // Some dev servers end with their input, so it is left open unless there is a person to type into it.
+    interactive,
+    stdin: interactive && isTerminal(0) && !values.then && !values["exit-after-ready"] ? "inherit" : "pipe",
+    stdoutMonitors: relayTo(values.json ? STDERR : STDOUT),
+    stderrMonitors: relayTo(STDERR),
+    signal: broken.signal,
+    hostSignals: true,
+  }).finally(() => display.end()).catch(asFailure);
+  if (server instanceof Error) return await reportNotReady(server, values.json);
 
-  if (values["exit-after-ready"]) return 0;
-  if (!values.then) return await conclude(await settle(server.wait()));
-  const stdout: RunOptions = values.json
-    ? { stdout: "ignore", stdoutMonitors: [binaryMonitor((chunk) => write(STDERR, chunk))] }
-    : { stdout: "inherit" };
-  const env = { ...shared.env, SERVER_URL: ready.url };
-  const ending = await settle(
-    run(values.then, { ...shared, ...stdout, ...await ownInput(), env, shell: true, stderr: "inherit" }),
-  );
-  if (!server.running && ending.result.status !== "aborted") {
-    const { exitCode, signal } = await server.stop();
-    await notice(`The server ended (${signal ?? `exit code ${exitCode}`}) before --then did`);
+  if (server.health) {
+    await notice(`healthy at ${server.url} after ${formatDuration(server.health.startupMs)}`);
+    if (values.json) await printJson(server.health);
   }
+  if (values["exit-after-ready"]) return 0;
+  if (values.then) return await test(group, server, values.then, values.json);
+  const ending = await settle(server.process.wait());
+  if (values.json && !server.health) await printJson(ending.result);
   return await conclude(ending);
 }
 
-async function reportUnhealthy(error: CommandError, json: boolean | undefined): Promise<number> {
-  const { result } = error;
-  if (json) await printJson(result);
+async function test(group: Group, server: Member, line: string, json: boolean | undefined): Promise<number> {
+  const stdout: RunOptions = json
+    ? { stdout: "ignore", stdoutMonitors: [binaryMonitor((chunk) => write(STDERR, chunk))] }
+    : { stdout: "inherit" };
+  const own = { env: { SERVER_URL: server.url }, stderr: "inherit", hostSignals: true } as const;
+  const ending = await settle(runThen(group, "then", line, { ...stdout, ...await ownInput(), ...own }));
+  const { result: { pid, status, exitCode, signal }, error } = ending;
+  if (!error || pid !== server.process.pid || status === "aborted") return await conclude(ending);
+  await notice(`The server ended (${signal ?? `exit code ${exitCode}`}) before --then did`);
+  return exitCodeForFailure(error, true);
+}
+
+async function reportNotReady(error: CommandError, json: boolean | undefined): Promise<number> {
+  if (json) await printJson(error.result);
   await noticeOf(error);
-  if (error instanceof CommandTimeoutError) return EXIT.timeout;
-  // A server that ends before it is healthy has failed, whatever its own code says.
-  return await conclude({ result }) || EXIT.timeout;
+  return exitCodeForFailure(error, false);
 }

@@ -54,12 +54,15 @@ export function notice(message: string): Promise<void> {
 
 /** An error's message without the output's tail, which the user has already been given. */
 export async function noticeOf(error: CommandError): Promise<void> {
-  await lastNotice(error.message.replace(/\n(stderr|stdout):\n[^]*/, ""), error);
+  await lastNotice(error.message.replace(/\n(stderr|stdout):\n[^]*/, ""), isCutShort(error));
 }
 
-async function lastNotice(message: string, error: CommandError | undefined): Promise<void> {
-  const isCutShort = error instanceof CommandTimeoutError || error instanceof CommandAbortedError;
-  await within(host.clock, isCutShort ? LAST_NOTICE_MS : Infinity, notice(message));
+export async function lastNotice(message: string, isUrgent: boolean): Promise<void> {
+  await within(host.clock, isUrgent ? LAST_NOTICE_MS : Infinity, notice(message));
+}
+
+function isCutShort(error: CommandError | undefined): boolean {
+  return error instanceof CommandTimeoutError || error instanceof CommandAbortedError;
 }
 
 function describeUsage({ wallMs, cpuMs, peakMemory, peakProcesses }: Usage): string {
@@ -92,16 +95,19 @@ export async function conclude(
 ): Promise<number> {
   // Whoever reads our output has had enough, which is how a pipeline ends.
   if (codeOf(error?.cause) === "EPIPE") return EXIT.brokenPipe;
-  const survived = result.termination === "unconfirmed";
-  const code = EXIT_BY_STATUS[result.status];
-  if (error && (code !== undefined || survived)) await noticeOf(error);
+  if (error && (result.status in EXIT_BY_STATUS || result.termination === "unconfirmed")) await noticeOf(error);
   else if (result.leftovers === "stopped") {
     const stopped = new Set(result.leftoverProcesses.filter((each) => each.stopped).map(({ name }) => visible(name)));
     const which = stopped.size > 0 ? ` (${[...stopped].join(", ")})` : "";
     await notice(`The command left background jobs, which were stopped${which}; see --keep-leftovers`);
   }
-  if (result.usage && result.pid !== null) await lastNotice(describeUsage(result.usage), error);
-  return code ?? (exitCodeOf(result) || (survived ? EXIT.failed : 0));
+  if (result.usage && result.pid !== null) await lastNotice(describeUsage(result.usage), isCutShort(error));
+  return exitCodeFor(result);
+}
+
+export function exitCodeFor(result: AnyResult): number {
+  return EXIT_BY_STATUS[result.status] ??
+    (exitCodeOf(result) || (result.termination === "unconfirmed" ? EXIT.failed : 0));
 }
 
 export function isTerminal(fd: number): boolean {

@@ -83,7 +83,7 @@ export async function awaitHealth(server: Server, options: unknown, clock: Clock
   const lastResort = !hasExited && candidates.chosenAt(Infinity);
   if (lastResort) return healthOf(lastResort, clock.now() - startedAt);
   const lastProbe = prober.lastOutcome && hasExited ? prober.lastOutcome : state;
-  throw withStackOf(site, failure(await server.stop(), hasExited ? null : wanted.timeout, lastProbe));
+  throw withStackOf(site, unhealthyError(await server.stop(), hasExited ? null : wanted.timeout, lastProbe));
 }
 
 function healthOf({ address: host, port, protocol, source }: Target, ms: number): Health {
@@ -132,7 +132,7 @@ function describeSearch(
 }
 
 /** `timeout` is `null` when the server ended first. */
-function failure(result: AnyResult, timeout: number | null, state: string): CommandError {
+export function unhealthyError(result: AnyResult, timeout: number | null, state: string): CommandError {
   const tails = describeTail("stdout", result.stdout) + describeTail("stderr", result.stderr);
   const stall = result.stall ? `\n${result.stall.message}.` : "";
   const details = `\ncommand: ${describeCommand(result.command)}\nlast probe: ${state || "none"}${stall}${tails}`;

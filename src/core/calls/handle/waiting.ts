@@ -33,10 +33,10 @@ export function timeoutError(message: string): Error {
 }
 
 /** A pattern with no state: the flags `g` and `y` would make it remember where it last matched. */
-export function toExpression(pattern: unknown): RegExp {
+export function toExpression(pattern: unknown, name: string = "pattern"): RegExp {
   if (pattern instanceof RegExp) return new RegExp(pattern.source, pattern.flags.replace(/[gy]/g, ""));
   if (typeof pattern !== "string" || pattern === "") {
-    wrong("pattern", "a RegExp, or a string that is not empty", pattern);
+    wrong(name, "a RegExp, or a string that is not empty", pattern);
   }
   return new RegExp(pattern.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
 }

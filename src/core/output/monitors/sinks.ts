@@ -85,9 +85,13 @@ export function binaryMonitor(sink: Sink<Bytes>): OutputMonitor {
   return { name: "binaryMonitor", process: (chunk) => send(chunk) };
 }
 
-function senderTo<Data>(sink: Sink<Data>, toBytes: (data: Data) => Bytes): (data: Data) => unknown {
+export function senderTo<Data>(
+  sink: Sink<Data>,
+  toBytes: (data: Data) => Bytes,
+  name: string = "sink",
+): (data: Data) => unknown {
   if (typeof sink === "function") return sink;
-  if (!isOutputStream(sink)) wrong("sink", "a function or a writable stream", sink);
+  if (!isOutputStream(sink)) wrong(name, "a function or a writable stream", sink);
   return (data) => writeToStream(sink, toBytes(data));
 }
 

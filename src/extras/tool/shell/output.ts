@@ -6,8 +6,10 @@ import type { Screen } from "../../screen/screen.ts";
 import type { Taken, Transcript } from "../transcript.ts";
 
 const SWITCHES_SCREEN = /\x1b\[\?(?:1049|1047|47)([hl])|\x1b(c)/;
-/** A move to a place on the screen, as top makes. One that is part of clearing it counts only with the cursor hidden. */
-const PLACES_CURSOR = /(?<!J)\x1b\[[\d;]*H(?!\x1b\[\d?J)|\x1b\[\?25l\x1b\[H/;
+const PLACES_CURSOR = /\x1b\[[\d;]*H/;
+/** A watcher clears the screen and then logs lines, but does not hide the cursor as top does. */
+const PLACES_WITHOUT_CLEARING = /(?<!J)\x1b\[[\d;]*H(?!\x1b\[\d?J)/;
+const [HIDES_CURSOR, SHOWS_CURSOR] = ["\x1b[?25l", "\x1b[?25h"];
 
 /** A command's output between two answers: new lines, or the screen while a program has taken it over. */
 export class JobOutput {
@@ -24,6 +26,7 @@ export class JobOutput {
   readonly #rows: number | null;
   #unsettled = "";
   #isOnAlternateScreen = false;
+  #isCursorHidden = false;
   /** Lines since the cursor was last placed. The screen has all that matters while they fit on it. */
   #linesSincePlaced = Infinity;
   /** Since the last answer, text has come that is no part of a drawing. */
@@ -88,7 +91,10 @@ export class JobOutput {
 
   #writeOnMainScreen(text: string): void {
     this.#transcript.write(text);
-    for (const [index, stretch] of text.split(PLACES_CURSOR).entries()) {
+    const [hiddenAt, shownAt] = [text.lastIndexOf(HIDES_CURSOR), text.lastIndexOf(SHOWS_CURSOR)];
+    if (hiddenAt !== shownAt) this.#isCursorHidden = hiddenAt > shownAt;
+    const stretches = text.split(this.#isCursorHidden ? PLACES_CURSOR : PLACES_WITHOUT_CLEARING);
+    for (const [index, stretch] of stretches.entries()) {
       if (index > 0) this.#linesSincePlaced = 0;
       if (this.#isDrawing()) this.#linesSincePlaced += stretch.split("\n").length - 1;
       this.#hasOtherText ||= !this.#isDrawing() && stripEscapes(stretch).trim() !== "";

@@ -32,7 +32,8 @@ test("lines from before a program took the main screen, or that have scrolled of
     const { output } = await shell.until(await shell.run(`${script}; printf 'db> '; read a`, ON_TERMINAL), /db>/);
     assert.match(output, /^1\n2\n.*\n100\n/s);
   }
-  assert.match((await shell.run("top -d 40", ON_TERMINAL)).hint, /its screen/);
+  const first = await shell.until(await shell.run("top -d 40", { terminal: true, wait_seconds: 0 }), /PID USER/);
+  assert.match(first.hint, /its screen/);
 });
 
 test("a secret that a pager wraps is masked", async () => {
