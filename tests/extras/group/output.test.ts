@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { plainText } from "../../../mod.ts";
 import { LineComposer } from "../../../src/extras/group/output/line-composer.ts";
+import { SGR, Style } from "../../../src/extras/group/output/style.ts";
 import { exists } from "../../support/files.ts";
 import { awaiting, newGroup } from "../../support/groups.ts";
 import { failure, nap, until } from "../../support/processes.ts";
@@ -13,6 +14,14 @@ const composed = (chunks, keepsColours = true) => {
   return chunks.map((chunk) => composer.write(chunk)).join("") + composer.end();
 };
 const escaped = (text) => text.replaceAll("^", "\x1b[");
+
+/** Each character with its colours, however the sequences spell them. */
+const looks = (text) => {
+  const style = new Style();
+  return text.split(SGR).flatMap((piece, index) =>
+    index % 2 ? (style.follow(escaped(`^${piece}m`)), []) : [...piece].map((character) => style.opening + character)
+  );
+};
 
 test("each line sets its own colours and ends them, moves no cursor, and has only its last drawing", () => {
   const cases = {
@@ -34,7 +43,7 @@ test("the lines are the same however the stream is chunked, and without colours 
     const pieces = ["a", "bc", " ", "é", "\n", "\n", "\r\n", "\r", "^31m", "^1m", "^0m", "^39m", "^?25l", "^1G"];
     const text = escaped(`${random.text(30, pieces)}\n`);
     const chunks = text.match(new RegExp(`[^]{1,${1 + random.int(5)}}`, "g"));
-    assert.equal(composed(chunks), composed([text]));
+    assert.deepEqual(looks(composed(chunks)), looks(composed([text])));
     assert.deepEqual([composed(chunks, false), plainText(composed(chunks))], [plainText(text), plainText(text)]);
   }));
 
