@@ -1,4 +1,5 @@
-// Jobs for a group, for us and for concurrently. Each is timed as a whole process whose output we read through a pipe.
+// Jobs for a group, for us and for concurrently. Each is timed as a whole process whose output goes to a file:
+// into a pipe, concurrently exits before most of its output is written.
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import fs from "node:fs";
@@ -34,7 +35,7 @@ function argvOf(who, lines) {
 async function outputOf(who, lines, timed) {
   const [[binary, ...flags], args] = [LAUNCHERS[RUNTIME], argvOf(who, lines)];
   const file = pathOf("results/group.txt");
-  const argv = ["-c", `set -o pipefail; "$@" | cat >${file}`, "bash", binary, ...flags, ...args];
+  const argv = ["-c", `exec "$@" >${file}`, "bash", binary, ...flags, ...args];
   await timed(() => assert.equal(spawnSync("bash", argv, { env: process.env }).status, 0));
   // deno-lint-ignore no-control-regex -- colours are escape sequences.
   return fs.readFileSync(file, "utf8").replace(/\x1b\[[\d;]*m/g, "");

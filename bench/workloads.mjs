@@ -181,7 +181,7 @@ export const WORKLOADS = [
     rows: [],
   },
   { name: "Shell tools: what `run_shell` adds to `run`", job: "shellTool", options: {}, who: ["runleash"], rows: [] },
-  group("1M lines from four members", "groupLines", {}, "1.5x"),
+  { ...group("1M lines from four members", "groupLines", {}, "1.5x"), moreRounds: 2 },
   group("the same, coloured", "groupLines", { isColoured: true }, "1.5x"),
   { ...group("ten short commands", "groupShort", {}, "1.5x"), moreRounds: 3 },
   growth("output", "output"),

@@ -67,6 +67,8 @@ await build({
   format: ["cjs"],
   minify: true,
   esbuildPlugins: [subcommandsApart],
+  // `require` spares Node the start of its ES module loader.
+  esbuildOptions: (options) => void (options.supported = { "dynamic-import": false }),
 });
 if (!process.argv.includes("--no-types")) {
   await build({

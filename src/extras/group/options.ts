@@ -42,6 +42,8 @@ export interface MemberRequest {
 const LONGEST_NAME = 64;
 /** What a crashed server leaves behind holds its port, and is not worth a long wait. */
 const SERVER_DRAIN_MS = 500;
+/** What has been shown is kept only for a result and an error's tail. */
+const KEPT_OF_SHOWN = "1MiB";
 
 export function readGroupOptions(options: unknown = {}): GroupConfig {
   if (!isRecord(options)) wrong("The options", "an object", options);
@@ -80,7 +82,7 @@ export function readMemberOptions(
   const { ready, restart, ...rest } = options;
   if (ready !== undefined && call === "run") throw new TypeError("Only group.start takes ready");
   const [own, settings] = [rest as RunOptions, readSettings(rest, config.settings)];
-  const { encoding, secrets = [] } = settings;
+  const { encoding = "utf-8", secrets = [] } = settings;
   if (encoding === "bytes") wrong("In a group, encoding", "a text encoding", encoding);
   const backoff = new Backoff(checkRestart(restart));
   const readiness = readinessOf(ready, { runner, clock, options: own, usesShell: Boolean(settings.shell) });
@@ -97,6 +99,7 @@ export function readMemberOptions(
     env: { ...Object.fromEntries(env), ...own.env },
     ...isTask && !settings.stdin && !settings.input && { stdin: "ignore" },
     ...!isTask && { drainTimeout: settings.drainTimeout ?? SERVER_DRAIN_MS },
+    ...printer.isOn && settings.outputLimit === undefined && { outputLimit: KEPT_OF_SHOWN },
     stdoutMonitors: monitorsOf("stdout"),
     stderrMonitors: monitorsOf("stderr"),
   };

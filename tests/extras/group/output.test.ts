@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
+import { Buffer } from "node:buffer";
 import fs from "node:fs";
 import { plainText } from "../../../mod.ts";
+import { cleanLength } from "../../../src/extras/group/output/clean-lines.ts";
 import { LineComposer } from "../../../src/extras/group/output/line-composer.ts";
 import { SGR, Style } from "../../../src/extras/group/output/style.ts";
 import { exists } from "../../support/files.ts";
@@ -46,6 +48,23 @@ test("the lines are the same however the stream is chunked, and without colours 
     assert.deepEqual(looks(composed(chunks)), looks(composed([text])));
     assert.deepEqual([composed(chunks, false), plainText(composed(chunks))], [plainText(text), plainText(text)]);
   }));
+
+test("lines that skip the composer are ones that it would leave as they are", async () => {
+  const usual = ["a", "some words ", "\t", "é✓°", "\n", "\n", "^32mgreen^39m", "^1;38;5;208mx^0m"];
+  const odd = ["^31m", "^m", "^2K", "\x1b", "\r", "\b", "\x7f", "\x85", "\x9b1m", "\x07", "?"];
+  let skipped = 0;
+  await forAll(2000, (random) => {
+    const text = escaped(random.text(40, [...usual, ...usual, ...usual, odd[random.int(odd.length)]]));
+    const bytes = Buffer.from(text).map((byte) => byte === 63 ? 0xff : byte);
+    for (const keepsColours of [true, false]) {
+      const clean = bytes.subarray(0, cleanLength(bytes, keepsColours));
+      const composer = new LineComposer(keepsColours, []);
+      assert.deepEqual([Buffer.from(composer.write(clean.toString())), composer.isAtRest], [clean, true]);
+      skipped += clean.length;
+    }
+  });
+  assert.ok(skipped > 50_000);
+});
 
 test("four floods give whole lines, each behind its name, in order and aligned", async () => {
   await using group = newGroup();

@@ -37,6 +37,11 @@ export class LineComposer {
     return this.#unfinished !== "" || this.#redrawn.size > 0;
   }
 
+  /** Nothing that came before has a bearing on the next line. */
+  get isAtRest(): boolean {
+    return !this.isHolding && this.#rowsUp === 0 && this.#style.opening === "";
+  }
+
   /** Gives the lines that the text has finished, each with its LF. */
   write(text: string): string {
     const end = text.lastIndexOf("\n") + 1;
@@ -64,8 +69,6 @@ export class LineComposer {
   }
 
   #finish(block: string): string {
-    const isPlain = this.#rowsUp === 0 && this.#style.opening === "" && !ANY_CONTROL.test(block);
-    if (isPlain) return this.takeRedrawn() + block;
     let lines = "";
     for (const raw of block.slice(0, -1).split("\n")) {
       const line = this.#render(this.#dropOverdrawn(raw, true), this.#style);
@@ -91,6 +94,7 @@ export class LineComposer {
 
   #render(raw: string, style: Style): string {
     const { opening } = style;
+    if (opening === "" && !ANY_CONTROL.test(raw)) return raw;
     if (this.#keepsColours) style.follow(raw);
     const text = raw.replace("\r", "");
     // Moves can join the halves of a secret.

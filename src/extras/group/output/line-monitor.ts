@@ -1,9 +1,13 @@
-import { textMonitor } from "../../../core/output/monitors/sinks.ts";
-import type { DisableReason, OutputMonitor } from "../../../core/plan/options.ts";
+import { Buffer } from "node:buffer";
+import { StreamDecoder } from "../../../core/output/characters.ts";
+import { NEEDS_NO_COPY } from "../../../core/output/monitors/monitors.ts";
+import type { OutputMonitor } from "../../../core/plan/options.ts";
 import { Timer } from "../../../core/timer.ts";
+import { cleanLength } from "./clean-lines.ts";
 import { LineComposer } from "./line-composer.ts";
 import type { Printer, Speaker } from "./printer.ts";
 
+const LF = 10;
 /** A line that is unfinished for this long is shown as it stands. */
 const DRAFT_MS = 300;
 /** It is shown again this often while it changes: in place on a terminal, and else as another line. */
@@ -13,20 +17,18 @@ const [REDRAW_MS, REPEAT_MS] = [100, 5000];
 export function lineMonitor(
   printer: Printer,
   name: string,
-  encoding: string | undefined,
+  encoding: string,
   secrets: readonly string[],
 ): OutputMonitor {
   const fork = (): OutputMonitor => {
-    const stream = new ShownStream(printer, name, secrets);
-    const decoding = textMonitor((text) => stream.write(text), { encoding });
-    const disable = decoding.onDisable;
-    // The monitor itself is kept, since it is known to need no copy of a chunk.
-    return Object.assign(decoding, {
-      onDisable(reason: DisableReason, timeMs: number): void {
-        disable?.(reason, timeMs);
-        stream.end();
-      },
-    });
+    const stream = new ShownStream(printer, name, encoding, secrets);
+    const monitor: OutputMonitor = {
+      name: "group",
+      process: (chunk) => stream.write(chunk),
+      onDisable: () => stream.end(),
+    };
+    NEEDS_NO_COPY.add(monitor);
+    return monitor;
   };
   return { name: "group", fork, process: () => {} };
 }
@@ -35,6 +37,8 @@ class ShownStream implements Speaker {
   readonly name: string;
   readonly #printer: Printer;
   readonly #composer: LineComposer;
+  readonly #decoder: StreamDecoder;
+  readonly #isUtf8: boolean;
   #timer: Timer | null = null;
   /** The unfinished line as it was last shown. */
   #draft = "";
@@ -42,14 +46,22 @@ class ShownStream implements Speaker {
   #shownEarlyAt: number | null = null;
   #hasEnded = false;
 
-  constructor(printer: Printer, name: string, secrets: readonly string[]) {
+  constructor(printer: Printer, name: string, encoding: string, secrets: readonly string[]) {
     this.name = name;
     this.#printer = printer;
     this.#composer = new LineComposer(printer.hasColours, secrets);
+    this.#decoder = new StreamDecoder(encoding);
+    this.#isUtf8 = encoding === "utf-8";
   }
 
-  write(text: string): void | Promise<void> {
-    const room = this.#show(this.#composer.write(text));
+  write(chunk: Uint8Array): void | Promise<void> {
+    const start = this.#isUtf8 ? chunk.indexOf(LF) + 1 : 0;
+    this.#compose(chunk.subarray(0, start));
+    const mayPass = start > 0 && this.#composer.isAtRest;
+    const end = start + (mayPass ? cleanLength(chunk.subarray(start), this.#printer.hasColours) : 0);
+    if (end > start) this.#printer.lines(this, chunk.subarray(start, end));
+    this.#compose(chunk.subarray(end));
+    const room = this.#printer.roomFor(this);
     if (!room) return this.#schedule();
     // While the member is held up, the rest of its line is waiting in the pipe.
     return room.then(() => this.#schedule());
@@ -57,18 +69,22 @@ class ShownStream implements Speaker {
 
   end(): void {
     this.#hasEnded = true;
-    void this.#show(this.#composer.end());
+    this.#show(this.#composer.write(this.#decoder.end()) + this.#composer.end());
     this.#timer?.cancel();
     this.#printer.closeDraft(this);
   }
 
-  #show(lines: string): void | Promise<void> {
+  #compose(bytes: Uint8Array): void {
+    if (bytes.length > 0) this.#show(this.#composer.write(this.#decoder.write(bytes)));
+  }
+
+  #show(lines: string): void {
     if (lines === "") return;
     this.#timer?.cancel();
     const isShown = this.#draft !== "" && !this.#printer.holdsDraftOf(this) && lines.startsWith(`${this.#draft}\n`);
     const unshown = isShown ? lines.slice(this.#draft.length + 1) : lines;
     [this.#timer, this.#draft, this.#shownEarlyAt] = [null, "", null];
-    if (unshown !== "") return this.#printer.lines(this, unshown);
+    if (unshown !== "") this.#printer.lines(this, Buffer.from(unshown));
   }
 
   #schedule(): void {
@@ -88,7 +104,7 @@ class ShownStream implements Speaker {
     if (this.#printer.isBehind(this)) return this.#schedule();
     const isDue = this.#shownEarlyAt === null || clock.now() - this.#shownEarlyAt >= REPEAT_MS - REDRAW_MS;
     const [rows, draft] = [isDue ? this.#composer.takeRedrawn() : "", this.#composer.draft()];
-    if (rows !== "") void this.#printer.lines(this, rows);
+    if (rows !== "") this.#printer.lines(this, Buffer.from(rows));
     const isNew = draft !== "" && draft !== this.#draft;
     if (isNew) this.#printer.draft(this, this.#draft = draft);
     if (isDue && (isNew || rows !== "")) this.#shownEarlyAt = clock.now();

@@ -1,7 +1,9 @@
+import { Buffer } from "node:buffer";
 import type { Clock } from "../../../core/backend.ts";
 import { Condition, defer, type Deferred } from "../../../core/promises.ts";
 import { within } from "../../../core/timer.ts";
 import type { Destination } from "./destination.ts";
+import { LineBuffer } from "./line-buffer.ts";
 import { RESET } from "./style.ts";
 
 /** One stream of a member. */
@@ -26,9 +28,9 @@ export class Printer {
   readonly #broken: Deferred<unknown> = defer();
   readonly #written: Condition = new Condition();
   readonly #abandoned: AbortController = new AbortController();
+  readonly #queued: LineBuffer = new LineBuffer();
+  readonly #queuedBy: Map<Speaker | null, number> = new Map();
   #width: number;
-  #queued = "";
-  #queuedBy: Map<Speaker | null, number> = new Map();
   #isWriting = false;
   /** Whose unfinished line the terminal's cursor is in. */
   #drafter: Speaker | null = null;
@@ -63,12 +65,13 @@ export class Printer {
     this.#width = Math.max(this.#width, name.length);
   }
 
-  /** Each line ends in LF. A returned promise is backpressure. */
-  lines(speaker: Speaker, lines: string): void | Promise<void> {
-    const prefix = this.#prefix(speaker.name, "|");
-    // A dollar sign has a meaning in a replacement.
-    const replacement = `\n${prefix.replaceAll("$", "$$$$")}`;
-    this.#queue(speaker, `${prefix}${lines.slice(0, -1).replaceAll("\n", replacement)}\n`);
+  /** Each line ends in LF. */
+  lines(speaker: Speaker, lines: Uint8Array): void {
+    this.#queue(speaker, () => this.#queued.addLines(Buffer.from(this.#prefix(speaker.name, "|")), lines));
+  }
+
+  /** A returned promise is backpressure. */
+  roomFor(speaker: Speaker): void | Promise<void> {
     if (this.isBehind(speaker)) return this.#written.wait();
   }
 
@@ -81,7 +84,7 @@ export class Printer {
     // A row that wraps could not be erased. Outside ASCII, a character may take two cells.
     const cells = this.#width + " | ".length + line.replace(/[^\0-\x7f]/gu, "  ").length;
     const staysOpen = cells < (this.#destination?.columns() ?? 0);
-    this.#queue(speaker, this.#prefix(speaker.name, "|") + line + (staysOpen ? "" : "\n"));
+    this.#say(speaker, this.#prefix(speaker.name, "|") + line + (staysOpen ? "" : "\n"));
     if (staysOpen) this.#drafter = speaker;
   }
 
@@ -90,28 +93,28 @@ export class Printer {
   }
 
   closeDraft(speaker: Speaker): void {
-    if (this.#drafter === speaker) this.#queue(null, "");
+    if (this.#drafter === speaker) this.#say(null, "");
   }
 
   notice(name: string, text: string): void {
-    this.#queue(null, `${this.#prefix(name, "*")}${this.#paint(DIM, text)}\n`);
+    this.#say(null, `${this.#prefix(name, "*")}${this.#paint(DIM, text)}\n`);
   }
 
   report(name: string, message: string): void {
     const lines = message.split("\n").map((line, index) => index === 0 ? this.#paint(RED, line) : line);
-    this.#queue(null, lines.map((line) => `${this.#prefix(name, "!")}${line}\n`).join(""));
+    this.#say(null, lines.map((line) => `${this.#prefix(name, "!")}${line}\n`).join(""));
   }
 
   /** A notice about the whole group. On a terminal it replaces the `^C` that has been echoed. */
   announce(text: string): void {
     const erasure = this.#destination?.columns() && !this.#drafter ? ERASE_LINE : "";
-    this.#queue(null, `${erasure}${this.#paint(DIM, text)}\n`);
+    this.#say(null, `${erasure}${this.#paint(DIM, text)}\n`);
   }
 
   /** Waits until all that is queued now has been written. Once `cancelled` has resolved, a stalled reader is given up. */
   async flush(cancelled: Promise<void>): Promise<void> {
     // One write is under way, and the next takes the whole queue.
-    for (let writes = this.#queued === "" ? 1 : 2; writes > 0 && this.#isWriting; writes--) {
+    for (let writes = this.#queued.length === 0 ? 1 : 2; writes > 0 && this.#isWriting; writes--) {
       const written = this.#written.wait();
       await Promise.race([written, cancelled]);
       if (!await within(this.clock, STALL_MS, written)) this.#abandon();
@@ -126,22 +129,26 @@ export class Printer {
     return this.hasColours ? colour + text + RESET : text;
   }
 
-  #queue(speaker: Speaker | null, text: string): void {
+  #say(speaker: Speaker | null, text: string): void {
+    this.#queue(speaker, () => this.#queued.add(text));
+  }
+
+  #queue(speaker: Speaker | null, add: () => void): void {
     if (!this.#destination || this.#abandoned.signal.aborted) return;
-    if (this.#drafter) this.#queued += this.#drafter === speaker ? ERASE_LINE : "\n";
+    if (this.#drafter) this.#queued.add(this.#drafter === speaker ? ERASE_LINE : "\n");
     this.#drafter = null;
-    this.#queued += text;
-    this.#queuedBy.set(speaker, (this.#queuedBy.get(speaker) ?? 0) + text.length);
+    const before = this.#queued.length;
+    add();
+    this.#queuedBy.set(speaker, (this.#queuedBy.get(speaker) ?? 0) + this.#queued.length - before);
     if (!this.#isWriting) void this.#writeAll(this.#destination);
   }
 
   async #writeAll(destination: Destination): Promise<void> {
     this.#isWriting = true;
-    while (this.#queued !== "") {
-      const text = this.#queued;
-      [this.#queued, this.#queuedBy] = ["", new Map()];
+    while (this.#queued.length > 0) {
+      this.#queuedBy.clear();
       try {
-        await destination.write(text, this.#abandoned.signal);
+        await destination.write(this.#queued.take(), this.#abandoned.signal);
       } catch (error) {
         if (!this.#abandoned.signal.aborted) this.#broken.resolve(error);
         this.#abandon();
@@ -153,7 +160,9 @@ export class Printer {
 
   #abandon(): void {
     this.#abandoned.abort();
-    [this.#queued, this.#queuedBy, this.#isWriting] = ["", new Map(), false];
+    this.#queued.length = 0;
+    this.#queuedBy.clear();
+    this.#isWriting = false;
     this.#written.notify();
   }
 }
