@@ -25,6 +25,8 @@ const DEFAULT_TIMEOUT_MS = 60_000;
 const [FIRST_PAUSE_MS, LONGEST_PAUSE_MS] = [25, 500];
 /** A probe that hangs must not use up the whole wait. */
 const LONGEST_PROBE_MS = 10_000;
+/** The end of the output is often seen just before the exit, whose code a stop would hide. */
+const EXIT_AFTER_OUTPUT_MS = 1000;
 
 /** Throws if `ready` is wrong. Gives `null` for a member that is ready once it has started. */
 export function readinessOf(ready: unknown, context: ReadinessContext): Readiness | null {
@@ -32,7 +34,7 @@ export function readinessOf(ready: unknown, context: ReadinessContext): Readines
   if (ready !== true && (!isRecord(ready) || ready instanceof RegExp || ready instanceof URL)) {
     wrong("ready", "true, health options such as { port } or { url }, { output } or { command }", ready);
   }
-  if (ready !== true && "output" in ready) return byOutput(ready);
+  if (ready !== true && "output" in ready) return byOutput(ready, context.clock);
   if (ready !== true && "command" in ready) return byCommand(ready, context);
   const options: HealthOptions = ready === true ? {} : ready;
   const { signal: given } = readHealthOptions(options);
@@ -40,7 +42,7 @@ export function readinessOf(ready: unknown, context: ReadinessContext): Readines
     awaitHealth(process, { ...options, signal: given ? AbortSignal.any([signal, given]) : signal }, context.clock, {});
 }
 
-function byOutput(ready: Record<string, unknown>): Readiness {
+function byOutput(ready: Record<string, unknown>, clock: Clock): Readiness {
   const { timeout = DEFAULT_TIMEOUT_MS } = checkFields({ output: ignore, timeout: parseTimeout }, ready, "ready");
   toExpression(ready.output, "ready.output");
   return async (process, signal) => {
@@ -51,6 +53,7 @@ function byOutput(ready: Record<string, unknown>): Readiness {
       if (signal.aborted || error instanceof TypeError) throw error;
       const isOverdue = (error as Error).name === "TimeoutError";
       const why = (error as Error).message.split("\n")[0] ?? "";
+      if (!isOverdue) await waitFor(process.wait(), { timeout: EXIT_AFTER_OUTPUT_MS, signal }, clock).catch(ignore);
       throw unhealthyError(await process.stop(), isOverdue ? timeout : null, why);
     }
   };
