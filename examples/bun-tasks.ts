@@ -1,5 +1,5 @@
 // bun examples/bun-tasks.ts
-import { createRunner } from "../mod.ts"; // in your project: "runleash"
+import { createGroup } from "../mod.ts"; // in your project: "runleash"
 
 const tasks: Record<string, string> = {
   lint: "echo no problems",
@@ -7,12 +7,10 @@ const tasks: Record<string, string> = {
   hang: "echo waiting for ever; sleep 30",
 };
 
-// Two at a time. Ctrl-C stops them all, and still lets the summary print.
-const runner = createRunner({ concurrency: 2, shell: true, timeout: "1s", hostSignals: true, check: false });
+// Two at a time, each line behind its task's name. Ctrl-C stops them all.
+await using group = createGroup({ concurrency: 2, shell: true, timeout: "1s", hostSignals: true, check: false });
+await Promise.all(Object.entries(tasks).map(([name, command]) => group.run(name, command)));
 
-await Promise.all(
-  Object.entries(tasks).map(async ([name, command]) => {
-    const { ok, status } = await runner.run(command, { onStdout: (line) => console.log(`[${name}] ${line}`) });
-    console.log(`${name}: ${ok ? "ok" : status}`);
-  }),
-);
+const results = Object.entries(await group.wait());
+const failed = results.filter(([, { ok }]) => !ok).map(([name]) => name);
+console.log(`${failed.length} of ${results.length} failed: ${failed.join(", ")}`);

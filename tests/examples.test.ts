@@ -9,7 +9,7 @@ import { hasProc, isOldDeno, test } from "./support/test.ts";
 
 const EXAMPLES = [
   ["deno", "deno-script.ts", /^Linux: \d+ TypeScript files in src\n\d+\tsrc\n/],
-  ["bun", "bun-tasks.ts", /\[lint\] no problems[^]*hang: timeout/],
+  ["bun", "bun-tasks.ts", /lint +\| no problems[^]*hang +\* stopped \(timeout\)\n1 of 3 failed: hang\n$/],
   ["node", "node-consumer.cjs", /^git version .*\ngit failed with exit code 1\n$/],
   ["node", "full-screen-test.mjs", /^buy milk\ncall home(\n~){4}[^]*saved\n$/],
 ];
