@@ -2,9 +2,10 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import fs from "node:fs";
 import { plainText } from "../../../mod.ts";
-import { cleanLength } from "../../../src/extras/group/output/clean-lines.ts";
+import { addCleanLines } from "../../../src/extras/group/output/clean-lines.ts";
 import { LineComposer } from "../../../src/extras/group/output/line-composer.ts";
 import { SGR, Style } from "../../../src/extras/group/output/style.ts";
+import { WriteBuffer } from "../../../src/extras/group/output/write-buffer.ts";
 import { exists } from "../../support/files.ts";
 import { awaiting, newGroup } from "../../support/groups.ts";
 import { failure, nap, until } from "../../support/processes.ts";
@@ -57,9 +58,10 @@ test("lines that skip the composer are ones that it would leave as they are", as
     const text = escaped(random.text(40, [...usual, ...usual, ...usual, odd[random.int(odd.length)]]));
     const bytes = Buffer.from(text).map((byte) => byte === 63 ? 0xff : byte);
     for (const keepsColours of [true, false]) {
-      const clean = bytes.subarray(0, cleanLength(bytes, keepsColours));
-      const composer = new LineComposer(keepsColours, []);
-      assert.deepEqual([Buffer.from(composer.write(clean.toString())), composer.isAtRest], [clean, true]);
+      const [composer, copied] = [new LineComposer(keepsColours, []), new WriteBuffer()];
+      const clean = bytes.subarray(0, addCleanLines(bytes, Buffer.from("> "), keepsColours, copied));
+      const expected = composer.write(clean.toString()).replace(/[^\n]*\n/g, "> $&");
+      assert.deepEqual([Buffer.from(copied.take()), composer.isAtRest], [Buffer.from(expected), true]);
       skipped += clean.length;
     }
   });

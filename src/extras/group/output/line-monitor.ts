@@ -1,9 +1,7 @@
-import { Buffer } from "node:buffer";
 import { StreamDecoder } from "../../../core/output/characters.ts";
 import { NEEDS_NO_COPY } from "../../../core/output/monitors/monitors.ts";
 import type { OutputMonitor } from "../../../core/plan/options.ts";
 import { Timer } from "../../../core/timer.ts";
-import { cleanLength } from "./clean-lines.ts";
 import { LineComposer } from "./line-composer.ts";
 import type { Printer, Speaker } from "./printer.ts";
 
@@ -57,10 +55,9 @@ class ShownStream implements Speaker {
   write(chunk: Uint8Array): void | Promise<void> {
     const start = this.#isUtf8 ? chunk.indexOf(LF) + 1 : 0;
     this.#compose(chunk.subarray(0, start));
-    const mayPass = start > 0 && this.#composer.isAtRest;
-    const end = start + (mayPass ? cleanLength(chunk.subarray(start), this.#printer.hasColours) : 0);
-    if (end > start) this.#printer.lines(this, chunk.subarray(start, end));
-    this.#compose(chunk.subarray(end));
+    const rest = chunk.subarray(start);
+    const mayBeClean = start > 0 && rest.length > 0 && this.#composer.isAtRest;
+    this.#compose(rest.subarray(mayBeClean ? this.#printer.cleanLines(this, rest) : 0));
     const room = this.#printer.roomFor(this);
     if (!room) return this.#schedule();
     // While the member is held up, the rest of its line is waiting in the pipe.
@@ -84,7 +81,7 @@ class ShownStream implements Speaker {
     const isShown = this.#draft !== "" && !this.#printer.holdsDraftOf(this) && lines.startsWith(`${this.#draft}\n`);
     const unshown = isShown ? lines.slice(this.#draft.length + 1) : lines;
     [this.#timer, this.#draft, this.#shownEarlyAt] = [null, "", null];
-    if (unshown !== "") this.#printer.lines(this, Buffer.from(unshown));
+    if (unshown !== "") this.#printer.lines(this, unshown);
   }
 
   #schedule(): void {
@@ -104,7 +101,7 @@ class ShownStream implements Speaker {
     if (this.#printer.isBehind(this)) return this.#schedule();
     const isDue = this.#shownEarlyAt === null || clock.now() - this.#shownEarlyAt >= REPEAT_MS - REDRAW_MS;
     const [rows, draft] = [isDue ? this.#composer.takeRedrawn() : "", this.#composer.draft()];
-    if (rows !== "") this.#printer.lines(this, Buffer.from(rows));
+    if (rows !== "") this.#printer.lines(this, rows);
     const isNew = draft !== "" && draft !== this.#draft;
     if (isNew) this.#printer.draft(this, this.#draft = draft);
     if (isDue && (isNew || rows !== "")) this.#shownEarlyAt = clock.now();

@@ -2,9 +2,10 @@ import { Buffer } from "node:buffer";
 import type { Clock } from "../../../core/backend.ts";
 import { Condition, defer, type Deferred } from "../../../core/promises.ts";
 import { within } from "../../../core/timer.ts";
+import { addCleanLines } from "./clean-lines.ts";
 import type { Destination } from "./destination.ts";
-import { LineBuffer } from "./line-buffer.ts";
 import { RESET } from "./style.ts";
+import { WriteBuffer } from "./write-buffer.ts";
 
 /** One stream of a member. */
 export interface Speaker {
@@ -28,7 +29,7 @@ export class Printer {
   readonly #broken: Deferred<unknown> = defer();
   readonly #written: Condition = new Condition();
   readonly #abandoned: AbortController = new AbortController();
-  readonly #queued: LineBuffer = new LineBuffer();
+  readonly #queued: WriteBuffer = new WriteBuffer();
   readonly #queuedBy: Map<Speaker | null, number> = new Map();
   #width: number;
   #isWriting = false;
@@ -66,8 +67,17 @@ export class Printer {
   }
 
   /** Each line ends in LF. */
-  lines(speaker: Speaker, lines: Uint8Array): void {
-    this.#queue(speaker, () => this.#queued.addLines(Buffer.from(this.#prefix(speaker.name, "|")), lines));
+  lines(speaker: Speaker, lines: string): void {
+    const prefix = this.#prefix(speaker.name, "|");
+    this.#say(speaker, `${prefix}${lines.slice(0, -1).split("\n").join(`\n${prefix}`)}\n`);
+  }
+
+  /** Shows the lines at the start of a UTF-8 chunk that need no composing, and says how many bytes they were. */
+  cleanLines(speaker: Speaker, chunk: Uint8Array): number {
+    const prefix = Buffer.from(this.#prefix(speaker.name, "|"));
+    let taken = 0;
+    this.#queue(speaker, () => taken = addCleanLines(chunk, prefix, this.hasColours, this.#queued));
+    return taken;
   }
 
   /** A returned promise is backpressure. */
