@@ -36,6 +36,8 @@ async function outputOf(who, lines, timed) {
   const [[binary, ...flags], args] = [LAUNCHERS[RUNTIME], argvOf(who, lines)];
   const file = pathOf("results/group.txt");
   const argv = ["-c", `exec "$@" >${file}`, "bash", binary, ...flags, ...args];
+  // To truncate the last round's output would wait for the disk.
+  fs.rmSync(file, { force: true });
   await timed(() => assert.equal(spawnSync("bash", argv, { env: process.env }).status, 0));
   // deno-lint-ignore no-control-regex -- colours are escape sequences.
   return fs.readFileSync(file, "utf8").replace(/\x1b\[[\d;]*m/g, "");

@@ -39,7 +39,8 @@ export class RecentPids {
     if (!(forks > 0 && forks <= MOST_FORKS && newest >= child && newest - child <= forks)) return true;
     for (let pid = child + 1; pid <= newest; pid++) {
       const entry = !this.#children.has(pid) && os.inspect(`/proc/${pid}`) && readStat(pid, os);
-      if (entry && (isAnywhere || entry.session === child)) return true;
+      // A thread has a pid too, and the host starts some at its first asynchronous write.
+      if (entry && (isAnywhere ? !os.inspect(`/proc/${os.pid}/task/${pid}`) : entry.session === child)) return true;
     }
     return false;
   }

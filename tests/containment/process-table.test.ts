@@ -2,6 +2,7 @@ import { Buffer } from "node:buffer";
 import assert from "node:assert/strict";
 import { parseStat } from "../../src/containment/proc.ts";
 import { parsePs, psCommand } from "../../src/containment/ps.ts";
+import { RecentPids } from "../../src/containment/recent-pids.ts";
 import { host } from "../../src/runtimes/host.ts";
 import { fakeBackend, runnerOn } from "../support/fakes.ts";
 import { assertHas, nap, sh, until } from "../support/processes.ts";
@@ -226,3 +227,17 @@ test(
     assert.ok(scans.count > 0 && scans.count < 100, `${scans.count} scans`);
   },
 );
+
+test("a younger pid is worth a scan, unless it is one of the host's threads", () => {
+  const worthScan = (paths) => {
+    const files = { "/proc/stat": "cpu 0\nprocesses 12\n", "/proc/loadavg": "0 0 0 1/1 501" };
+    const os = {
+      pid: HOST,
+      hasProc: () => true,
+      inspect: (path) => paths.includes(path),
+      readText: (path) => files[path] ?? statLine({ pid: 501 }),
+    };
+    return new RecentPids(os).mayHaveMembers(500, 10, true);
+  };
+  assert.deepEqual([[], ["/proc/501"], ["/proc/501", `/proc/${HOST}/task/501`]].map(worthScan), [false, true, false]);
+});
