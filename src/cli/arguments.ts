@@ -9,6 +9,15 @@ export type Values<Flags> = {
   : string;
 };
 
+/** Flags that people bring from other programs. */
+const HINTS: ReadonlyMap<string, string> = new Map([
+  ["interactive", "a command has the terminal whenever runleash is in its foreground"],
+  ["kill-others", "a group stops when a line fails, or when the line of --then ends"],
+  ["kill-others-on-fail", "a group does that by default"],
+  ["kill-timeout", "use --kill-delay"],
+  ["restart-tries", "a group has --restart"],
+]);
+
 /** Reads our flags up to `--`, and unless they `mayFollow`, up to the first word that is none. The rest is the command's. */
 export function readArguments<const Flags extends Record<string, Kind>>(
   args: readonly string[],
@@ -35,14 +44,10 @@ export function readArguments<const Flags extends Record<string, Kind>>(
     }
     const { name, rawName, value, inlineValue } = token;
     const kind = Object.hasOwn(flags, name) ? flags[name] : undefined;
-    if (name === "interactive") {
-      throw new TypeError(
-        "There is no --interactive: a command has the terminal whenever runleash is in its foreground",
-      );
-    }
     if (!kind) {
       const near = Object.keys(flags).find((flag) => name.length > 2 && flag.includes(name));
-      throw new TypeError(`Unknown option ${show(rawName)}${near ? `: did you mean --${near}?` : ""}`);
+      const hint = HINTS.get(name) ?? (near && `did you mean --${near}?`);
+      throw new TypeError(`Unknown option ${show(rawName)}${hint ? `: ${hint}` : ""}`);
     }
     if (kind === "switch") {
       if (value !== undefined) throw new TypeError(`${rawName} takes no value`);

@@ -1,4 +1,4 @@
-import type { Group, HealthOptions } from "../../mod.ts";
+import type { Group, HealthOptions, TaskOptions } from "../../mod.ts";
 import { show } from "../core/fault.ts";
 import { formatDuration, parseDuration, parseTimeout } from "../core/plan/units.ts";
 import { optional } from "../core/promises.ts";
@@ -31,7 +31,7 @@ const FLAGS = {
 
 /** Variables, and words that only lead to the program or script that a person would name. */
 const LEAD_IN =
-  /^\s*(?:cd\s+\S+\s*(?:&&|;)\s*|\w+=\S*\s+|(?:exec|npx|bunx|(?:npm|pnpm|yarn|bun)(?:\s+run)?|deno\s+task)\s+(?=\w))*/;
+  /^[\s(]*(?:cd\s+\S+\s*(?:&&|;)\s*|\w+=(?:'[^']*'|"[^"]*"|[^\s'"])*\s+|(?:exec|npx|bunx|(?:npm|pnpm|yarn|bun)(?:\s+run)?|deno\s+task)\s+(?=\w))*/;
 const LONGEST_GUESSED_NAME = 20;
 
 interface Line {
@@ -62,23 +62,31 @@ export async function groupCommand(args: readonly string[]): Promise<number> {
   const timer = new Timer(host.clock, timeout, () => overdue.abort());
   let wasReady = !values.then;
   try {
-    const starts = members.map(({ name, line, ready }) =>
-      optional(group.start(name, line, { ...serverOptions(values), ready, restart }))
-    );
+    const starts = members.map((member) => optional(startLine(group, member, { ...serverOptions(values), restart })));
     if (!values.then) return await untilEnded(group, starts);
-    const env = Object.fromEntries((await Promise.all(starts)).map(({ name, url }) => [urlVariable(name), url]));
+    const urls = await Promise.all(starts);
+    const env = Object.fromEntries(taken.map((name, index) => [urlVariable(name), urls[index]]));
     wasReady = true;
     await runThen(group, thenName, values.then, { env });
     return process.exitCode ? EXIT.cancelled : 0;
   } catch (error) {
     await group.stop();
     if (process.exitCode) return EXIT.cancelled;
-    if (error !== overdue.signal.reason) return exitCodeForFailure(asFailure(error), wasReady);
-    await lastNotice(`The group timed out after ${formatDuration(timeout)}`, true);
-    return EXIT.timeout;
+    if (overdue.signal.aborted) await lastNotice(`The group timed out after ${formatDuration(timeout)}`, true);
+    if (error === overdue.signal.reason) return EXIT.timeout;
+    const failure = asFailure(error);
+    if (values.then && wasReady && failure.exitCode === 0) await lastNotice("A server ended before --then did", true);
+    return exitCodeForFailure(failure, wasReady);
   } finally {
     timer.cancel();
   }
+}
+
+/** Gives a server's URL. Any other line is a task, whose input stays open, since some watchers end with theirs. */
+async function startLine(group: Group, { name, line, ready }: Line, options: TaskOptions): Promise<string | null> {
+  if (ready) return (await group.start(name, line, { ...options, ready })).url;
+  await group.run(name, line, { ...options, stdin: "pipe" });
+  return null;
 }
 
 /** A signal to us shows in the exit code that the group has set. */
@@ -97,7 +105,9 @@ function readLines(lines: readonly string[], values: Values<typeof FLAGS>): Line
   const all = given ?? lines.reduce<string[]>((taken, line) => [...taken, guessName(line, taken)], []);
   const keys = values.then ? all.map(urlVariable) : all;
   const repeated = keys.find((key, index) => keys.indexOf(key) < index);
-  if (repeated !== undefined) throw new TypeError(`--names gives two lines the name ${show(repeated)}`);
+  if (repeated !== undefined) {
+    throw new TypeError(`--names gives two lines the ${values.then ? "variable" : "name"} ${show(repeated)}`);
+  }
 
   const urls = new Map(values.url?.map((text) => readUrl(text, all)));
   const timeout = startupTimeout(values);

@@ -100,5 +100,6 @@ export function show(value: unknown): string {
   if (typeof value === "bigint") return `the bigint ${value}`;
   if (value instanceof URL) return `a URL that begins with ${value.protocol}`;
   if (value instanceof Promise) return "a promise";
+  if (value instanceof RegExp) return "a RegExp";
   return typeof value === "object" && value !== null ? "an object" : String(value);
 }

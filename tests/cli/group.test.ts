@@ -17,9 +17,12 @@ test("lines run together behind their names, which are guessed if none are given
     "package.json": JSON.stringify({ scripts: { lint: "echo clean" } }),
     "bin/go": "#!/bin/sh\necho $A",
   });
-  const { code, stdout } = await exec(group("npm run lint -s", "A=1 ./bin/go", "cd bin && ./go", "--env", "A=2"), {
-    cwd,
-  });
+  const { code, stdout } = await exec(
+    group("npm run lint -s", "B='a b' A=1 ./bin/go", "(cd bin && ./go)", "--env", "A=2"),
+    {
+      cwd,
+    },
+  );
   assert.deepEqual([code, stdout.match(/.*\|.*/g).sort()], [0, ["go   | 1", "go-2 | 2", "lint | clean"]]);
 });
 
@@ -40,6 +43,8 @@ test("the exit code is the first failure's, or says why we stopped", async () =>
     assert.match(result.stdout, shown);
     sleeper.assertGone();
   }
+  const late = await exec(group("--keep-going", "--timeout", "3", `${sleeper}`, "exit 3"));
+  assertHas(late, { code: 3, stderr: "runleash: The group timed out after 3 s\n" });
   assertHas(await exec(sh(`{ ${shellQuote(group("yes"))}; echo $? >&2; } | head -1`)), { stderr: "141\n" });
 });
 
@@ -50,6 +55,7 @@ test("wrong usage is refused before anything starts", async () => {
     [["--names", "a,a"], /two lines the name "a"/],
     [["--names", "a-b,a_b", "--then", "true"], /A_B_URL/],
     [["--keepgoing"], /Unknown option "--keepgoing"/],
+    [["--restart-tries", "3"], /has --restart/],
     [["--restart", "often"], /--restart must be a whole number/],
     [["--url", "db=tcp://localhost:1"], /--url must be NAME=URL, for one of touch, touch-2/],
     [["--url", "touch=ftp://localhost"], /protocol/],
@@ -122,14 +128,15 @@ test("colours follow the terminal, NO_COLOR and FORCE_COLOR, for us and for the 
 
 test("on a terminal, a progress bar is redrawn in its place, and gives way to another's line", async () => {
   const cwd = folder();
-  const bar = `printf 10%%; ${awaiting("a")}; printf '\\r50%%'; ${awaiting("c")}; printf '\\rdone\\n'`;
+  const cells = "\\033[38;2;249;38;114m█\\033[0m".repeat(50);
+  const bar = `printf '${cells}10%%'; ${awaiting("a")}; printf '\\r\\033[K50%%'; ${awaiting("c")}; printf '\\rdone\\n'`;
   await using host = await start(group("--names", "bar,log", bar, `${awaiting("b")}; echo hi; ${awaiting("d")}`), {
     cwd,
     terminal: true,
   });
   const screen = screenOf(host);
   const steps = {
-    a: /\)\nbar \| 10%$/,
+    a: /\)\nbar \| █{50}10%$/,
     b: /\)\nbar \| 50%$/,
     c: /50%\nlog \| hi$/,
     d: /hi\nbar \| done\nbar \* exited/,

@@ -74,12 +74,16 @@ export function listOf<T>(check: Check<T>): Check<T[]> {
       : wrong(name, "an array", value);
 }
 
-/** Checks each field that is present, and refuses unknown ones. `name` is empty for a call's own options. */
+/**
+ * Checks each field that is present, and refuses unknown ones. `name` is empty for a call's own options. `others` are
+ * fields that the caller has taken out already, which a hint should name too.
+ */
 export function checkFields<Checks extends Record<string, Check<unknown>>>(
   checks: Checks,
   value: unknown,
   name: string = "",
   hints: Readonly<Record<string, string>> = {},
+  others: readonly string[] = [],
 ): Checked<Checks> {
   if (!isRecord(value)) wrong(name || "The options", "an object", value);
   const clean: Record<string, unknown> = {};
@@ -87,12 +91,16 @@ export function checkFields<Checks extends Record<string, Check<unknown>>>(
     const path = name ? `${name}.${key}` : key;
     const check = Object.hasOwn(checks, key) ? checks[key] : undefined;
     if (!check) {
-      const known = Object.keys(checks);
-      const near = known.find((other) => other.toLowerCase() === key.toLowerCase().replace(/[_-]|ms$/g, ""));
+      const known = [...others, ...Object.keys(checks)];
+      const near = known.find((other) => stemOf(other) === stemOf(key.replace(/ms$/i, "")));
       const hint = near ? `did you mean ${near}?` : Object.hasOwn(hints, key) ? hints[key] : `use ${known.join(", ")}`;
       throw new TypeError(`Unknown option ${show(path)}: ${hint}`);
     }
     if (value[key] !== undefined) clean[key] = check(value[key], path);
   }
   return clean as Checked<Checks>;
+}
+
+function stemOf(option: string): string {
+  return option.toLowerCase().replace(/[_-]|s$/g, "");
 }

@@ -141,13 +141,13 @@ const ADDITIVE = [
   "processMonitors",
 ] as const;
 
-/** Checks a call's options, and lays them over its runner's. */
-export function readSettings(options: unknown, base: Settings = {}): Settings {
+/** Checks a call's options, and lays them over its runner's. `others` is as for `checkFields`. */
+export function readSettings(options: unknown, base: Settings = {}, others: readonly string[] = []): Settings {
   if (options === undefined) return base;
   if (Array.isArray(options)) {
     throw new TypeError('The options must be an object. Arguments belong in the command: run(["git", "status"])');
   }
-  const own = checkFields(CHECKS, options, "", HINTS);
+  const own = checkFields(CHECKS, options, "", HINTS, others);
   if (own.stdio) {
     if (!own.input) own.stdin ??= own.stdio;
     own.stdout ??= own.stdio;

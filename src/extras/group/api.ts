@@ -37,7 +37,7 @@ export type Ready = boolean | HealthOptions | ReadyByOutput | ReadyByCommand;
 
 /** When a member is started again. */
 export interface RestartOptions {
-  /** The most restarts in a row. The count starts over once it has been ready for 10 s. By default, 5. */
+  /** The most restarts in a row. A server's count starts over once it has been ready for 10 s. By default, 5. */
   readonly times?: number | undefined;
   /** The wait before the first. It doubles each time, up to 10 s. By default, 250 ms. */
   readonly delay?: Duration | undefined;

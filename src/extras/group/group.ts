@@ -57,7 +57,10 @@ export class MemberGroup {
   async run(name: unknown, command: unknown, options: unknown): Promise<RunResult> {
     const { config, printer } = this.#context;
     const life = this.#add(name, command, options, "run");
-    while (this.#tasks >= config.concurrency && !this.#stopped) await this.#changed.wait();
+    const { check = config.defaults.check, signal } = (options ?? {}) as RunOptions;
+    const stopListening = signal ? onAbort(signal, () => this.#changed.notify()) : ignore;
+    while (this.#tasks >= config.concurrency && !this.#stopped && !signal?.aborted) await this.#changed.wait();
+    stopListening();
     if (this.#stopped) throw await this.#whyStopped();
     this.#tasks++;
     this.#begin(life);
@@ -66,8 +69,7 @@ export class MemberGroup {
     this.#changed.notify();
     // Tests that pass say nothing if their server has just died.
     await Promise.all([...this.#members].map((other) => other.judged()));
-    const isChecked = ((options as RunOptions | undefined)?.check ?? config.defaults.check) !== false;
-    const wasCutShort = !life.result || (life.result.status === "stopped" && isChecked);
+    const wasCutShort = !life.result || (life.result.status === "stopped" && check !== false);
     const hasGroupFailed = this.#stopped && this.#firstFailure;
     if (life.failure || wasCutShort || hasGroupFailed) throw await this.#whyEnded(life);
     await printer.flush(this.#cancelled.promise);
@@ -79,7 +81,7 @@ export class MemberGroup {
     while (this.#isActive() || (this.#names.size > this.#members.size && !this.#stopped)) await this.#changed.wait();
     await this.#stopped;
     await this.#context.printer.flush(this.#cancelled.promise);
-    if (this.#firstFailure) throw this.#firstFailure.error;
+    if (this.#firstFailure) throw this.#quietly(this.#firstFailure.error);
     return Object.fromEntries([...this.#members].flatMap(({ name, result }) => result ? [[name, result]] : []));
   }
 
@@ -115,7 +117,7 @@ export class MemberGroup {
       printer.announce(`Stopping for ${name}. Another one kills.`);
       this.stop().catch(ignore);
     };
-    const kill = (): void => this.#members.forEach((life) => void life.stop(0));
+    const kill = (): void => this.#members.forEach((life) => void life.stop(0).catch(ignore));
     const stops = [
       hostSignals && onInterrupt(system, stop, kill),
       signal && onAbort(signal, (why) => this.#abort(why)),
@@ -144,8 +146,13 @@ export class MemberGroup {
       if (config.keepGoing || this.#stopped) (config.keepGoing || isFirst) && report();
       else void this.#stopAll(report);
     }
-    if (!this.#stopped && !this.#isActive()) this.#stopListening?.();
+    this.#stopListeningIfIdle();
     this.#changed.notify();
+  }
+
+  #stopListeningIfIdle(): void {
+    const isIdle = !this.#isActive() && ![...this.#members].some(({ hasAdopted }) => hasAdopted);
+    if (isIdle && !this.#stopped) this.#stopListening?.();
   }
 
   #abort(error: unknown): void {
@@ -161,9 +168,10 @@ export class MemberGroup {
   }
 
   async #stopInOrder(lastly: () => void): Promise<void> {
-    const { runner, printer } = this.#context;
-    for (const life of [...this.#members].reverse()) await life.stop();
-    await runner.close().catch((error: unknown) => this.#survivor ??= { error });
+    const { probeRunner, printer } = this.#context;
+    const onSurvivor = (error: unknown): Failure => this.#survivor ??= { error };
+    for (const life of [...this.#members].reverse()) await life.stop().catch(onSurvivor);
+    await probeRunner.close().catch(onSurvivor);
     lastly();
     await printer.flush(this.#cancelled.promise);
     this.#stopListening?.();
@@ -171,11 +179,17 @@ export class MemberGroup {
 
   async #restart(life: MemberLife): Promise<void> {
     this.#listen();
+    const { failure } = life;
     await this.#requireReady(life, life.restart(() => !this.#stopped));
+    // Only `keepGoing` lets a member come back from a failure.
+    if (failure && failure === this.#firstFailure) {
+      this.#firstFailure = [...this.#members].find((other) => other.failure)?.failure ?? null;
+    }
   }
 
   async #stopOne(life: MemberLife): Promise<RunResult> {
     await life.stop();
+    this.#stopListeningIfIdle();
     if (life.failure?.error instanceof ProcessKillFailedError) throw life.failure.error;
     return life.result as RunResult;
   }
@@ -199,7 +213,12 @@ export class MemberGroup {
     const error = life?.result
       ? new CommandAbortedError(`${show(life.name)} was stopped${cause}`, life.result)
       : new Error(`The group was stopped${cause}, and starts nothing more`);
-    if (this.#interrupt) exitQuietlyOn(error, this.#interrupt.exitCode);
+    return this.#quietly(error);
+  }
+
+  /** After a signal to the host, an error that nothing catches prints no stack trace. */
+  #quietly(error: unknown): unknown {
+    if (this.#interrupt && error instanceof Error) exitQuietlyOn(error, this.#interrupt.exitCode);
     return error;
   }
 }

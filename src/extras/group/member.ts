@@ -1,5 +1,6 @@
 import type { Clock } from "../../core/backend.ts";
-import type { RunningProcess } from "../../core/calls/api.ts";
+import type { Runner, RunningProcess } from "../../core/calls/api.ts";
+import { show } from "../../core/fault.ts";
 import { formatDuration } from "../../core/plan/units.ts";
 import { Condition, defer, ignore } from "../../core/promises.ts";
 import { CommandError } from "../../core/report/errors.ts";
@@ -18,7 +19,10 @@ export interface MemberParts {
   readonly clock: Clock;
   /** The member's own abort signal. */
   readonly signal: AbortSignal | undefined;
-  launch(): Promise<RunningProcess>;
+  readonly adoptsLeftovers: boolean;
+  /** Each start has its own, so that what it adopts can be stopped apart from the rest. */
+  newRunner(): Runner;
+  launch(runner: Runner): Promise<RunningProcess>;
   notice(text: string): void;
   /** It has ended, and will not be restarted. */
   onEnd(failure: Failure | null): void;
@@ -47,6 +51,8 @@ export class MemberLife {
   result: RunResult | undefined;
   failure: Failure | null = null;
   isActive = false;
+  /** Its latest process has left something that lives until the member is stopped. */
+  hasAdopted = false;
   readonly #parts: MemberParts;
   readonly #changed: Condition = new Condition();
   #phase: "launching" | "starting" | "ready" | "between" = "between";
@@ -56,6 +62,8 @@ export class MemberLife {
   /** It was still running when it was asked to end, so how it ends is no failure. */
   #isExcused = false;
   #timesReady = 0;
+  #timesStopped = 0;
+  #runner: Runner | undefined;
 
   constructor(parts: MemberParts) {
     this.name = parts.name;
@@ -64,7 +72,7 @@ export class MemberLife {
 
   begin(): void {
     [this.isActive, this.#request, this.failure] = [true, null, null];
-    void this.#live().then((failure) => {
+    void this.#live().catch((error: unknown) => ({ error })).then((failure) => {
       [this.isActive, this.failure] = [false, failure];
       this.#parts.onEnd(failure);
       this.#changed.notify();
@@ -92,16 +100,21 @@ export class MemberLife {
     this.#ask("stop");
   }
 
+  /** Rejects if something that it has adopted survives. */
   async stop(killDelay?: number): Promise<void> {
+    this.#timesStopped++;
     this.#ask("stop");
     await this.#stopProcess(killDelay);
     await this.ended();
+    await this.#stopAdopted();
   }
 
-  /** `mayStart` is asked again after a stop that is under way. */
+  /** `mayStart` is asked again after a stop that is under way. A later stop wins. */
   async restart(mayStart: () => boolean): Promise<boolean> {
+    const timesStopped = this.#timesStopped;
     if (this.#request === "stop") await this.ended();
-    if (!mayStart()) return false;
+    await this.#stopAdopted();
+    if (this.#timesStopped > timesStopped || !mayStart()) return false;
     this.#parts.backoff.count = 0;
     if (!this.isActive) {
       this.restarts++;
@@ -122,6 +135,13 @@ export class MemberLife {
     if (this.#phase === "launching") await this.#until(() => this.#phase !== "launching");
     // A survivor is reported through `wait`.
     await this.process?.stop({ killDelay }).catch(ignore);
+  }
+
+  async #stopAdopted(): Promise<void> {
+    if (!this.hasAdopted) return;
+    await this.#runner?.close();
+    if (this.hasAdopted) this.#parts.notice("stopped what it left running");
+    this.hasAdopted = false;
   }
 
   async #until(isDone: () => boolean): Promise<void> {
@@ -148,6 +168,7 @@ export class MemberLife {
         if (!this.#request) notice(`restarting in ${formatDuration(delay)}${progress}`);
         await this.#pause(delay);
       } else if (this.#isAsked("restart")) notice("restarting");
+      if (!this.#isAsked("stop")) await this.#stopAdopted();
       if (this.#isAsked("stop")) return null;
     }
   }
@@ -167,11 +188,11 @@ export class MemberLife {
   }
 
   async #attempt(): Promise<Attempt> {
-    const { launch, notice, clock } = this.#parts;
+    const { newRunner, launch, adoptsLeftovers, notice, clock } = this.#parts;
     let process: RunningProcess;
     this.#enter("launching");
     try {
-      process = this.process = await launch();
+      process = this.process = await launch(this.#runner = newRunner());
     } catch (error) {
       if (error instanceof CommandError) notice(describeEnd(this.result = error.result));
       // A program that has run before may be missing only while it is rebuilt.
@@ -187,8 +208,9 @@ export class MemberLife {
     const readyAt = this.#phase === "ready" ? clock.now() : Infinity;
     const { result, failure } = await ending;
     notice(describeEnd(this.result = result));
-    // A check that is itself wrong would fail again.
-    const isUnready = notReady?.error instanceof CommandError && notReady.error.result.pid === process.pid;
+    this.hasAdopted = adoptsLeftovers && result.leftovers === "kept";
+    // A check that is wrong, or whose command cannot start, would fail again.
+    const isUnready = notReady?.error instanceof CommandError && notReady.error.result.pid !== null;
     const mayRecover = result.status !== "aborted" && (notReady ? isUnready : result.status !== "stopped");
     const hasSurvivor = result.termination === "unconfirmed";
     return { failure: hasSurvivor ? failure : notReady ?? failure, mayRecover, readyForMs: clock.now() - readyAt };
@@ -213,9 +235,11 @@ export class MemberLife {
   }
 }
 
-function describeEnd({ status, exitCode, signal, fault }: RunResult): string {
-  if (status === "exited") return `exited with code ${exitCode}`;
-  if (status === "signaled") return `exited by ${signal}`;
+function describeEnd({ status, exitCode, signal, fault, leftoverProcesses }: RunResult): string {
+  const names = new Set(leftoverProcesses.filter(({ stopped }) => stopped).map(({ name }) => show(name)));
+  const leftovers = names.size > 0 ? `; stopped what it left running: ${[...names].join(", ")}` : "";
+  if (status === "exited") return `exited with code ${exitCode}${leftovers}`;
+  if (status === "signaled") return `exited by ${signal}${leftovers}`;
   if (status === "start-failed" || status === "blocked") return `could not start (${fault?.code})`;
   return status === "stopped" ? status : `stopped (${fault?.code ?? status})`;
 }

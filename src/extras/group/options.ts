@@ -12,7 +12,7 @@ import { Backoff, checkRestart } from "./restart.ts";
 
 /** A group's options, checked. */
 export interface GroupConfig {
-  /** For its runner. */
+  /** For its members' runners. */
   readonly defaults: RunnerOptions;
   readonly settings: Settings;
   readonly output: unknown;
@@ -25,7 +25,9 @@ export interface GroupConfig {
 /** What the members of one group share. */
 export interface GroupContext {
   readonly config: GroupConfig;
-  readonly runner: Runner;
+  /** For `ready: { command }`. */
+  readonly probeRunner: Runner;
+  newRunner(): Runner;
   readonly printer: Printer;
   readonly system: System;
   readonly clock: Clock;
@@ -50,7 +52,7 @@ export function readGroupOptions(options: unknown = {}): GroupConfig {
   const { output, keepGoing, backend, clock, concurrency, ...rest } = options;
   const misplaced = ["ready", "restart"].find((name) => name in rest);
   if (misplaced) throw new TypeError(`Unknown option "${misplaced}": give it to each member`);
-  const settings = readSettings(rest);
+  const settings = readSettings(rest, {}, ["output", "keepGoing", "concurrency"]);
   // Given to the runner, these two would stop all members at once.
   const { hostSignals: _, signal, ...shared } = rest as RunOptions;
   return {
@@ -72,7 +74,7 @@ export function checkMemberName(value: unknown, name: string): string {
 
 export function readMemberOptions(
   { name: givenName, command, options = {}, call }: MemberRequest,
-  { config, runner, printer, clock }: GroupContext,
+  { config, probeRunner, newRunner, printer, clock }: GroupContext,
 ): Omit<MemberParts, "onEnd"> {
   const name = checkMemberName(givenName, "A member's name");
   if (command === undefined) {
@@ -80,12 +82,13 @@ export function readMemberOptions(
   }
   if (!isRecord(options)) wrong("The options", "an object", options);
   const { ready, restart, ...rest } = options;
-  if (ready !== undefined && call === "run") throw new TypeError("Only group.start takes ready");
-  const [own, settings] = [rest as RunOptions, readSettings(rest, config.settings)];
+  const isTask = call === "run";
+  if (ready !== undefined && isTask) throw new TypeError("Only group.start takes ready");
+  const [own, settings] = [rest as RunOptions, readSettings(rest, config.settings, ["ready", "restart"])];
   const { encoding = "utf-8", secrets = [] } = settings;
   if (encoding === "bytes") wrong("In a group, encoding", "a text encoding", encoding);
-  const backoff = new Backoff(checkRestart(restart));
-  const readiness = readinessOf(ready, { runner, clock, options: own, usesShell: Boolean(settings.shell) });
+  const backoff = new Backoff(checkRestart(restart), isTask);
+  const readiness = readinessOf(ready, { runner: probeRunner, clock, options: own, settings });
 
   // What would be shown on the host's own stream, or goes elsewhere, is not shown again.
   const monitorsOf = (stream: "stdout" | "stderr"): RunOptions["stdoutMonitors"] => {
@@ -93,7 +96,6 @@ export function readMemberOptions(
     return [...own[`${stream}Monitors`] ?? [], ...isShown ? [lineMonitor(printer, name, encoding, secrets)] : []];
   };
   const env = Object.entries(printer.variables).filter(([variable]) => !settings.env?.has(variable));
-  const isTask = call === "run";
   const launchOptions: RunOptions = {
     ...own,
     env: { ...Object.fromEntries(env), ...own.env },
@@ -109,7 +111,9 @@ export function readMemberOptions(
     backoff,
     clock,
     signal: own.signal,
-    launch: () => runner.start(command as Command | Pipeline, launchOptions),
+    adoptsLeftovers: (own.leftovers ?? config.defaults.leftovers) === "adopt",
+    newRunner,
+    launch: (runner) => runner.start(command as Command | Pipeline, launchOptions),
     notice: (text) => printer.notice(name, text),
   };
 }

@@ -3,6 +3,7 @@ import type { Runner, RunningProcess, RunOptions } from "../../core/calls/api.ts
 import { toExpression, waitFor } from "../../core/calls/handle/waiting.ts";
 import { checkFields, isRecord, wrong } from "../../core/plan/checks.ts";
 import { type Command, toArgv } from "../../core/plan/command.ts";
+import type { Settings } from "../../core/plan/settings.ts";
 import { parseTimeout } from "../../core/plan/units.ts";
 import { ignore } from "../../core/promises.ts";
 import { type CommandError, CommandFailedError, CommandTimeoutError } from "../../core/report/errors.ts";
@@ -18,7 +19,8 @@ export interface ReadinessContext {
   readonly runner: Runner;
   readonly clock: Clock;
   readonly options: RunOptions;
-  readonly usesShell: boolean;
+  /** Those options, over the group's. */
+  readonly settings: Settings;
 }
 
 const DEFAULT_TIMEOUT_MS = 60_000;
@@ -34,7 +36,7 @@ export function readinessOf(ready: unknown, context: ReadinessContext): Readines
   if (ready !== true && (!isRecord(ready) || ready instanceof RegExp || ready instanceof URL)) {
     wrong("ready", "true, health options such as { port } or { url }, { output } or { command }", ready);
   }
-  if (ready !== true && "output" in ready) return byOutput(ready, context.clock);
+  if (ready !== true && "output" in ready) return byOutput(ready, context);
   if (ready !== true && "command" in ready) return byCommand(ready, context);
   const options: HealthOptions = ready === true ? {} : ready;
   const { signal: given } = readHealthOptions(options);
@@ -42,7 +44,14 @@ export function readinessOf(ready: unknown, context: ReadinessContext): Readines
     awaitHealth(process, { ...options, signal: given ? AbortSignal.any([signal, given]) : signal }, context.clock, {});
 }
 
-function byOutput(ready: Record<string, unknown>, clock: Clock): Readiness {
+/** The options that say where and as whom a probe runs. It takes none that are about a member's streams or limits. */
+export function forProbes(options: RunOptions): RunOptions {
+  const { cwd, env, inheritEnv, preferLocal, shell, uid, gid, secrets, policy, allowBatchFiles } = options;
+  return { cwd, env, inheritEnv, preferLocal, shell, uid, gid, secrets, policy, allowBatchFiles };
+}
+
+function byOutput(ready: Record<string, unknown>, { clock, settings }: ReadinessContext): Readiness {
+  if (settings.stdout === "inherit") throw new TypeError('ready.output cannot see an inherited stdout; use "tee"');
   const { timeout = DEFAULT_TIMEOUT_MS } = checkFields({ output: ignore, timeout: parseTimeout }, ready, "ready");
   toExpression(ready.output, "ready.output");
   return async (process, signal) => {
@@ -59,15 +68,14 @@ function byOutput(ready: Record<string, unknown>, clock: Clock): Readiness {
   };
 }
 
-function byCommand(ready: Record<string, unknown>, { runner, clock, options, usesShell }: ReadinessContext): Readiness {
+function byCommand(ready: Record<string, unknown>, { runner, clock, options, settings }: ReadinessContext): Readiness {
   const { timeout = DEFAULT_TIMEOUT_MS } = checkFields({ command: ignore, timeout: parseTimeout }, ready, "ready");
   const command = ready.command as Command;
-  const { cwd, env, inheritEnv, preferLocal, uid, gid, secrets } = options;
-  const isLine = usesShell && typeof command === "string";
+  const isLine = Boolean(settings.shell) && typeof command === "string";
   if (!isLine) toArgv(command, globalThis.process.platform === "win32");
   const probe: RunOptions = {
-    ...{ cwd, env, inheritEnv, preferLocal, uid, gid, secrets },
-    ...{ shell: isLine && options.shell, check: true, okCodes: [0], stdin: "ignore", killDelay: 0 },
+    ...forProbes(options),
+    ...{ shell: isLine && options.shell, stdin: "ignore", killDelay: 0, leftovers: "stop-all" },
   };
   return async (process, aborted) => {
     const deadline = clock.now() + timeout;
@@ -77,7 +85,7 @@ function byCommand(ready: Record<string, unknown>, { runner, clock, options, use
     let outcome = "";
     for (let pause = FIRST_PAUSE_MS, left; (left = deadline - clock.now()) > 0 && process.running; pause *= 2) {
       try {
-        // `start` does not wait its turn behind the runner's `concurrency`.
+        // Unlike `run`, `start` takes any amount of output.
         await (await runner.start(command, { ...probe, signal, timeout: Math.min(left, LONGEST_PROBE_MS) })).wait();
         if (process.running) return null;
       } catch (error) {

@@ -27,15 +27,18 @@ export function checkRestart(value: unknown = 0, name: string = "restart"): Rest
 export class Backoff {
   readonly rules: RestartRules;
   count = 0;
+  readonly #stableMs: number;
 
-  constructor(rules: RestartRules) {
+  /** A task's count never starts over, or one that is slow to fail would be tried for ever. */
+  constructor(rules: RestartRules, isTask: boolean) {
     this.rules = rules;
+    this.#stableMs = isTask ? Infinity : STABLE_MS;
   }
 
   /** The wait before the next start, or `null` if there is to be none. */
   next(hasFailed: boolean, readyForMs: number): number | null {
     const { times, delay, on } = this.rules;
-    if (readyForMs >= STABLE_MS) this.count = 0;
+    if (readyForMs >= this.#stableMs) this.count = 0;
     if (this.count >= times || (!hasFailed && on === "failure")) return null;
     // The exponent is bounded, since 0 times Infinity is no number.
     return Math.min(delay * 2 ** Math.min(this.count++, 32), Math.max(delay, LONGEST_DELAY_MS));

@@ -6,7 +6,7 @@ import { exists, read } from "../../support/files.ts";
 import { awaiting, newGroup } from "../../support/groups.ts";
 import { assertHas, failure, isAlive, nap, until } from "../../support/processes.ts";
 import { freePort, serverProgram } from "../../support/servers.ts";
-import { test } from "../../support/test.ts";
+import { test, withProc } from "../../support/test.ts";
 
 const touch = (group, name) => fs.writeFileSync(`${group.cwd}/${name}`, "");
 const statuses = (results) => Object.fromEntries(Object.entries(results).map(([name, { status }]) => [name, status]));
@@ -116,6 +116,11 @@ test("a crash loop backs off and gives up, and a stable spell starts the count o
   }
   await api.process.kill();
   assert.equal((await failure(stable.wait())).signal, "SIGKILL");
+
+  const slow = newGroup({ clock: { now: () => performance.now() + skipped, schedule } });
+  const options = { restart: { times: 1, delay: 0 }, onStdout: () => void (skipped += 10_000) };
+  await failure(slow.run("test", "sleep 0.05; echo try; exit 1", options));
+  assert.deepEqual(slow.linesOf("test"), ["try", "try"]);
 });
 
 test('on: "always" restarts a good exit too, and a task can be tried again', async () => {
@@ -149,6 +154,63 @@ test("the old tree is gone before a restart, so that the new one has the same po
   assert.equal((await api.stop()).status, "stopped");
   await api.restart();
   assert.deepEqual([api.restarts, api.process.running], [3, true]);
+});
+
+test("a pipeline is restarted when its first stage ends before it is ready", async () => {
+  const group = newGroup();
+  const options = { ready: { output: "up" }, restart: { times: 2, delay: 0 } };
+  await failure(group.start("api", { pipeline: ["exit 4", "cat"] }, options));
+  assert.equal(group.notices().filter((notice) => notice === "api started").length, 3);
+});
+
+test("what a member has adopted is stopped with it, in its turn", withProc, async () => {
+  const [group, sleeper, daemon] = [newGroup(), nap(), nap()];
+  const daemonise = `setsid ${daemon} >/dev/null 2>&1 & echo $! >pid`;
+  const pid = () => Number(read(`${group.cwd}/pid`));
+  await group.run("lost", daemonise, { drainTimeout: 100 });
+  assert.match(group.shown(), /exited with code 0; stopped what it left running: "\w+"/);
+
+  await group.start("first", `trap 'echo bye; ${awaiting("go")}; exit' TERM; echo up; ${sleeper} & wait`, {
+    ready: { output: "up" },
+  });
+  const db = await group.start("db", daemonise, { leftovers: "adopt" });
+  await group.sees(/db +\* exited/);
+  const old = pid();
+  assert.ok(isAlive(old));
+  await db.restart();
+  await group.sees(/db +\* stopped what it left[^]*db +\* exited/);
+  assert.deepEqual([isAlive(old), isAlive(pid())], [false, true]);
+  const stopping = group.stop();
+  await group.sees(/bye/);
+  daemon.assertGone();
+  touch(group, "go");
+  await stopping;
+});
+
+test("the last of stop and restart wins, and a member that is brought back has not failed", async () => {
+  await using group = newGroup({ keepGoing: true });
+  const sleeper = nap();
+  const db = await group.start("db", `${sleeper}`);
+  await Promise.allSettled([db.stop(), db.restart(), db.stop()]);
+  assert.deepEqual([db.process.running, db.restarts], [false, 0]);
+
+  const api = await group.start("api", "[ -e tried ] || ! touch tried");
+  await failure(group.wait());
+  await api.restart();
+  assert.deepEqual(statuses(await group.wait()), { db: "stopped", api: "exited" });
+});
+
+test("a probe's output is its own, and a task that waits its turn can be aborted", async () => {
+  const [seen, controller] = [[], new AbortController()];
+  await using group = newGroup({ concurrency: 1, keepGoing: true, onStdout: (line) => void seen.push(line) });
+  await group.start("db", `${nap()}`, { ready: { command: "echo probe" } });
+  const first = group.run("first", `${awaiting("go")}; echo first`);
+  const queued = failure(group.run("queued", "echo queued", { signal: controller.signal }));
+  controller.abort();
+  assert.ok(await queued instanceof CommandAbortedError);
+  touch(group, "go");
+  await first;
+  assert.deepEqual(seen, ["first"]);
 });
 
 test("a stop during a backoff, a restart, a launch or a wait for readiness starts nothing more", async () => {
@@ -212,10 +274,12 @@ test("a wrong call is refused before anything starts, and does the group no harm
     [["db", "touch ran"], /named "db" already/],
     [["a\nb", "touch ran"], /one line/],
     [["touch ran"], /needs a name and a command/],
-    [["x", "touch ran", { restrat: 1 }], /Unknown option "restrat"/],
+    [["x", "touch ran", { restrat: 1 }], /Unknown option "restrat": use ready, restart, /],
+    [["x", "touch ran", { restarts: 1 }], /did you mean restart\?/],
+    [["x", "touch ran", { stdout: "inherit", ready: { output: "up" } }], /cannot see an inherited stdout/],
     [["x", "touch ran", { restart: true }], /restart must be a count/],
     [["x", "touch ran", { restart: { tims: 1 } }], /restart.tims/],
-    [["x", "touch ran", { ready: /up/ }], /ready must be true/],
+    [["x", "touch ran", { ready: /up/ }], /ready must be true.*got a RegExp/],
     [["x", "touch ran", { ready: { output: "" } }], /ready.output/],
     [["x", "touch ran", { ready: { output: "a", port: 1 } }], /ready.port/],
     [["x", "touch ran", { ready: { prot: 1 } }], /"prot"/],

@@ -83,3 +83,28 @@ test("a second signal kills, wait resolves, and an idle group leaves signals alo
   assert.deepEqual([code, stderr, stdout.match(/^[0[].*/gm)], [143, "", ["0", '["kill","kill",0]']]);
   sleeper.assertGone();
 });
+
+test("after a failure under keepGoing, Ctrl-C still gives 130 and no stack trace", async () => {
+  const sleeper = nap();
+  const host = launch(hostProgram(`
+    const group = rl.createGroup({ hostSignals: true, keepGoing: true });
+    await group.run("lint", "false").catch(() => {});
+    await group.start("db", ${JSON.stringify(sleeper.argv)});
+    await group.wait();`));
+  await sleeper.started();
+  process.kill(host.pid, "SIGINT");
+  const { code, stderr } = await host.done;
+  assert.deepEqual([code, stderr], [130, ""]);
+});
+
+test("an adopted daemon does not keep the host alive, and ends with it", async () => {
+  const daemon = nap();
+  const host = launch(hostProgram(`
+    const group = rl.createGroup({ hostSignals: true, shell: true });
+    say((await group.run("db", ${
+    JSON.stringify(`${daemon} >/dev/null 2>&1 & echo $!`)
+  }, { leftovers: "adopt" })).leftovers);`));
+  const { code, stdout } = await host.done;
+  assert.deepEqual([code, stdout.endsWith('"kept"\n')], [0, true]);
+  await until(() => !isAlive(Number(/\| (\d+)/.exec(stdout)[1])));
+});

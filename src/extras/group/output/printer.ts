@@ -4,7 +4,7 @@ import { Condition, defer, type Deferred } from "../../../core/promises.ts";
 import { within } from "../../../core/timer.ts";
 import { addCleanLines } from "./clean-lines.ts";
 import type { Destination } from "./destination.ts";
-import { RESET } from "./style.ts";
+import { cellsOf, RESET } from "./style.ts";
 import { WriteBuffer } from "./write-buffer.ts";
 
 /** One stream of a member. */
@@ -63,7 +63,7 @@ export class Printer {
 
   addName(name: string): void {
     if (!this.#colours.has(name)) this.#colours.set(name, COLOURS[this.#colours.size % COLOURS.length] ?? 0);
-    this.#width = Math.max(this.#width, name.length);
+    this.#width = Math.max(this.#width, cellsOf(name));
   }
 
   /** Each line ends in LF. */
@@ -91,8 +91,8 @@ export class Printer {
 
   /** On a terminal, the speaker's next line or draft takes its place, unless another has come between. */
   draft(speaker: Speaker, line: string): void {
-    // A row that wraps could not be erased. Outside ASCII, a character may take two cells.
-    const cells = this.#width + " | ".length + line.replace(/[^\0-\x7f]/gu, "  ").length;
+    // A row that wraps could not be erased.
+    const cells = this.#width + " | ".length + cellsOf(line);
     const staysOpen = cells < (this.#destination?.columns() ?? 0);
     this.#say(speaker, this.#prefix(speaker.name, "|") + line + (staysOpen ? "" : "\n"));
     if (staysOpen) this.#drafter = speaker;
@@ -132,7 +132,8 @@ export class Printer {
   }
 
   #prefix(name: string, separator: string): string {
-    return `${this.#paint(`\x1b[${this.#colours.get(name)}m`, `${name.padEnd(this.#width)} ${separator}`)} `;
+    const padded = name + " ".repeat(this.#width - cellsOf(name));
+    return `${this.#paint(`\x1b[${this.#colours.get(name)}m`, `${padded} ${separator}`)} `;
   }
 
   #paint(colour: string, text: string): string {

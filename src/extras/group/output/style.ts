@@ -55,3 +55,9 @@ export class Style {
     if (KEPT.has(attribute) && code.length <= LONGEST_CODE) this.#attributes.set(attribute, code);
   }
 }
+
+/** How many cells of a terminal the text takes, at most. */
+export function cellsOf(text: string): number {
+  const visible = text.replace(SGR, "").replaceAll("\t", " ".repeat(8));
+  return visible.replace(/[\p{Emoji_Presentation}\u1100-\u115f\u2e80-\u{10ffff}]/gu, "  ").length;
+}
