@@ -200,7 +200,6 @@ export class MemberLife {
       return { failure: { error }, mayRecover, readyForMs: 0 };
     }
     this.#enter("starting");
-    notice(`started (pid ${process.pid})`);
     const ending = process.wait().then((result) => ({ result, failure: null }), (error: CommandError) => (
       { result: error.result, failure: { error } }
     ));

@@ -2,7 +2,9 @@ import type { Clock } from "../../core/backend.ts";
 import type { Pipeline, Runner, RunnerOptions, RunOptions } from "../../core/calls/api.ts";
 import { checkBoolean, checkFields, checkName, isRecord, wrong } from "../../core/plan/checks.ts";
 import type { Command } from "../../core/plan/command.ts";
+import type { ProcessMonitor } from "../../core/plan/options.ts";
 import { isCaptured, readSettings, type Settings } from "../../core/plan/settings.ts";
+import { ignore } from "../../core/promises.ts";
 import type { System } from "../../core/system.ts";
 import type { MemberParts } from "./member.ts";
 import { lineMonitor } from "./output/line-monitor.ts";
@@ -95,6 +97,7 @@ export function readMemberOptions(
     const isShown = printer.isOn && settings[stream] !== "tee" && isCaptured(settings[stream]);
     return [...own[`${stream}Monitors`] ?? [], ...isShown ? [lineMonitor(printer, name, encoding, secrets)] : []];
   };
+  const notice = (text: string): void => printer.notice(name, text);
   const env = Object.entries(printer.variables).filter(([variable]) => !settings.env?.has(variable));
   const launchOptions: RunOptions = {
     ...own,
@@ -113,7 +116,16 @@ export function readMemberOptions(
     signal: own.signal,
     adoptsLeftovers: (own.leftovers ?? config.defaults.leftovers) === "adopt",
     newRunner,
-    launch: (runner) => runner.start(command as Command | Pipeline, launchOptions),
-    notice: (text) => printer.notice(name, text),
+    launch(runner) {
+      const processMonitors = [...own.processMonitors ?? [], announcer(notice)];
+      return runner.start(command as Command | Pipeline, { ...launchOptions, processMonitors });
+    },
+    notice,
   };
+}
+
+/** A monitor gives the notice, since output can come before `start` has resolved. A pipeline gets only one. */
+function announcer(notice: (text: string) => void): ProcessMonitor {
+  let stages = 0;
+  return { period: Infinity, observe: ignore, onStart: (pid) => stages++ === 0 && notice(`started (pid ${pid})`) };
 }
