@@ -30,8 +30,16 @@ export function exitQuietlyOn(error: Error, exitCode: number): void {
   interruptions.set(error, exitCode);
   if (isWatching) return;
   isWatching = true;
-  process.on("uncaughtExceptionMonitor", (uncaught) => {
-    const code = interruptions.get(uncaught);
-    if (code !== undefined && process.listenerCount("uncaughtException") === 0) process.exit(code);
+  process.on("uncaughtExceptionMonitor", exitIfInterrupted);
+  // Not every runtime shows a rejection to the monitor.
+  process.on("unhandledRejection", (reason) => {
+    if (process.listenerCount("unhandledRejection") > 1) return;
+    exitIfInterrupted(reason);
+    throw reason;
   });
+}
+
+function exitIfInterrupted(uncaught: unknown): void {
+  const code = interruptions.get(uncaught as object);
+  if (code !== undefined && process.listenerCount("uncaughtException") === 0) process.exit(code);
 }

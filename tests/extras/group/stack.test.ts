@@ -84,17 +84,26 @@ test("a second signal kills, wait resolves, and an idle group leaves signals alo
   sleeper.assertGone();
 });
 
-test("after a failure under keepGoing, Ctrl-C still gives 130 and no stack trace", async () => {
+test("Ctrl-C gives 130 and no stack trace, even after a failure, but other errors still show", async () => {
   const sleeper = nap();
-  const host = launch(hostProgram(`
-    const group = rl.createGroup({ hostSignals: true, keepGoing: true });
-    await group.run("lint", "false").catch(() => {});
-    await group.start("db", ${JSON.stringify(sleeper.argv)});
-    await group.wait();`));
-  await sleeper.started();
-  process.kill(host.pid, "SIGINT");
-  const { code, stderr } = await host.done;
-  assert.deepEqual([code, stderr], [130, ""]);
+  const endings = [
+    ["await group.wait()", 130, /^$/],
+    ["group.wait()", 130, /^$/],
+    ["group.wait().catch(() => { throw new Error('a bug') })", 1, /a bug/],
+    ["process.on('unhandledRejection', () => console.error('mine')); group.wait()", 130, /^mine\n$/],
+  ];
+  for (const [ending, expected, shown] of endings) {
+    const host = launch(hostProgram(`
+      const group = rl.createGroup({ hostSignals: true, keepGoing: true });
+      await group.run("lint", "false").catch(() => {});
+      await group.start("db", ${JSON.stringify(sleeper.argv)});
+      ${ending};`));
+    await sleeper.started();
+    process.kill(host.pid, "SIGINT");
+    const { code, stderr } = await host.done;
+    assert.equal(code, expected, ending);
+    assert.match(stderr, shown);
+  }
 });
 
 test("an adopted daemon does not keep the host alive, and ends with it", async () => {

@@ -55,7 +55,8 @@ export async function launchJob(context: ShellContext, request: JobRequest): Pro
     shell,
     cwd: snapshot.cwd,
     inheritEnv: settings.inheritEnv && [],
-    env: { ...Object.fromEntries(snapshot.variables), [SETUP_VARIABLE]: setup },
+    // An outermost bash whose stdin is a socket takes itself for a remote shell, and reads ~/.bashrc.
+    env: { SHLVL: 1, ...Object.fromEntries(snapshot.variables), [SETUP_VARIABLE]: setup },
     ...hasTerminal ? { terminal: config.terminalSize ?? false } : { stderr: "stdout" },
     // The handle keeps only enough to tell a prompt, and to start the screen from.
     outputLimit: 16 * ENDING_BYTES,

@@ -41,7 +41,7 @@ test("an agent does a day's work through the MCP example, and the server's SIGKI
   await shell.run(`cd app && export PORT=${port} EDITOR='vim -u NONE -i NONE'`);
   assert.equal((await shell.run("echo $PORT $PWD")).output, `${port} ${cwd}/app\n`);
 
-  const vite = `timeout 60 ${ROOT}/node_modules/.bin/vite --host 127.0.0.1 --port $PORT --strictPort`;
+  const vite = `timeout --foreground 60 ${ROOT}/node_modules/.bin/vite --host 127.0.0.1 --port $PORT --strictPort`;
   await shell.until(await shell.run(vite, { wait_seconds: 0 }), /ready in/);
   const fetching = `python3 -c "import http.client as h; c = h.HTTPConnection('127.0.0.1', $PORT)
 c.request('GET', '/'); print(c.getresponse().read())"`;

@@ -7,7 +7,7 @@ import { isRoot } from "../../../support/hosts.ts";
 import { assertHas, nap, until } from "../../../support/processes.ts";
 import { random } from "../../../support/random.ts";
 import { newShell } from "../../../support/shells.ts";
-import { test } from "../../../support/test.ts";
+import { isOldBun, test } from "../../../support/test.ts";
 
 const ENDINGS = [
   ["true", "", 0],
@@ -41,7 +41,7 @@ test("unset holds, what is not exported does not, and a link keeps its name", as
   await using shell = newShell({ env: { GIVEN: "1" }, cwd: folder({ "real/x": "", "venv": "export ACTIVE=yes" }) });
   await shell.run("ln -s real link; source venv; unset GIVEN; LOCAL=1; cd link");
   const { output } = await shell.run('echo "${GIVEN-none} ${LOCAL-none} $ACTIVE $SHLVL"; pwd; cd -');
-  assert.equal(output, `none none yes 1\n${shell.cwd}/link\n${shell.cwd}\n`);
+  assert.equal(output, `none none yes 2\n${shell.cwd}/link\n${shell.cwd}\n`);
   await shell.run("export PATH=/nowhere");
   assertHas(await shell.run("ls"), { status: "success", exit_code: 127 });
   await shell.run("export PATH=/usr/bin:/bin");
@@ -148,7 +148,7 @@ test("preferLocal does not make PATH grow", async () => {
   assert.equal((await shell.run("echo $PATH")).output, (await shell.run("echo $PATH")).output);
 });
 
-test("commands of another user keep their state and can read their log", { skip: !isRoot }, async () => {
+test("commands of another user keep their state and can read their log", { skip: !isRoot || isOldBun }, async () => {
   await using shell = newShell({ uid: 65534, gid: 65534, outputLimit: 100 });
   const { log_file } = await shell.run("cd /usr; seq 1000");
   assert.equal((await shell.run(`id -u; pwd; wc -l <${log_file}`)).output, "65534\n/usr\n1000\n");
