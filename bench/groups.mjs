@@ -15,9 +15,9 @@ function argvOf(who, lines) {
     const colours = process.env.FORCE_COLOR ? ["--prefix-colors", "auto"] : [];
     return [pathOf(`node_modules/concurrently/${bin.concurrently}`), "--names", names.join(), ...colours, ...lines];
   }
-  if (who === "runleash") {
+  if (who !== "createGroup") {
     return [
-      pathOf(RUNTIME === "node" ? "../dist/cli.cjs" : "../src/cli/main.ts"),
+      pathOf(who === "source" ? "../src/cli/main.ts" : "../dist/cli.cjs"),
       "group",
       "--names",
       names.join(),

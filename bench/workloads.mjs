@@ -32,9 +32,10 @@ const group = (name, job, options, target) => ({
   name: `A group: ${name}`,
   job,
   options,
-  who: ["runleash", "createGroup", "concurrently"],
+  who: ["runleash", "source", "createGroup", "concurrently"],
   rows: [
     { name: `\`runleash group\`: ${name}`, against: ["concurrently"], target },
+    { name: "The same, from the source", ours: "source", against: ["concurrently"], target },
     { name: `\`createGroup\`: ${name}`, ours: "createGroup", against: ["concurrently"], target },
   ],
 });

@@ -38,7 +38,7 @@ const sharedLibrary = {
   },
 };
 
-/** A plain command does not wait for the code of `runleash server` and `runleash group` to be read. */
+/** No command waits for another's code to be read. */
 const subcommandsApart = {
   name: "subcommands-apart",
   setup: (builder) =>
@@ -61,6 +61,7 @@ await build({
   ...common,
   entry: {
     "cli": "src/cli/main.ts",
+    "cli-run": "src/cli/run-command.ts",
     "cli-server": "src/cli/server-command.ts",
     "cli-group": "src/cli/group-command.ts",
   },

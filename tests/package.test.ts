@@ -84,7 +84,7 @@ test("the screen works by import and require, and the main entry point does not 
   for (const program of ["screen.mjs", "screen.cjs"]) {
     assert.equal(await text(on(RUNTIME, program).filter((arg) => arg !== "--no-config"), { cwd }), "drawn");
   }
-  for (const file of ["index.js", "index.cjs", "cli.cjs"]) {
+  for (const file of ["index.js", "index.cjs", "cli-run.cjs"]) {
     assert.equal(read(`${cwd}/node_modules/runleash/dist/${file}`).includes("@xterm"), false);
   }
 });

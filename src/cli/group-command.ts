@@ -7,6 +7,7 @@ import { checkMemberName } from "../extras/group/options.ts";
 import { readHealthOptions } from "../extras/health/options.ts";
 import { host } from "../runtimes/host.ts";
 import { count, duration, names, readArguments, requireCommand, type Values } from "./arguments.ts";
+import { type Entry, entryOf } from "./entry.ts";
 import { GROUP_HELP } from "./help.ts";
 import {
   asFailure,
@@ -40,8 +41,10 @@ interface Line {
   readonly ready: HealthOptions | false;
 }
 
+export const main: Entry = entryOf("runleash group", groupCommand);
+
 /** `runleash group [options] LINE…`. Gives the exit code. */
-export async function groupCommand(args: readonly string[]): Promise<number> {
+async function groupCommand(args: readonly string[]): Promise<number> {
   const { values, command: lines } = readArguments(args, FLAGS, true);
   if (values.help) return await write(STDOUT, GROUP_HELP).then(() => 0);
   requireCommand(lines);

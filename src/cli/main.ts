@@ -4,29 +4,15 @@
  *
  * @module
  */
-import { codeOf, messageOf } from "../core/fault.ts";
-import { host } from "../runtimes/host.ts";
-import { runCommand, SUBCOMMANDS } from "./run-command.ts";
-import { EXIT, notice } from "./terminal.ts";
 
+/** Each command is loaded alone, since reading code is much of a short run's time. */
 async function main(args: readonly string[]): Promise<number> {
-  if (host.system.refusal) {
-    console.error(host.system.refusal);
-    return EXIT.notStarted;
-  }
-  const [first = "", ...rest] = args;
-  try {
-    if (first === "server") return await (await import("./server-command.ts")).serverCommand(rest);
-    if (first === "group") return await (await import("./group-command.ts")).groupCommand(rest);
-    return await runCommand(args);
-  } catch (error) {
-    if (codeOf(error) === "EPIPE") return EXIT.brokenPipe;
-    const isUsage = error instanceof TypeError || error instanceof RangeError;
-    await notice(
-      messageOf(error) + (isUsage ? `\nSee runleash ${SUBCOMMANDS.includes(first) ? `${first} ` : ""}--help` : ""),
-    );
-    return isUsage ? EXIT.usage : EXIT.failed;
-  }
+  const [first, ...rest] = args;
+  if (first === "server") return await (await import("./server-command.ts")).main(rest);
+  if (first === "group") return await (await import("./group-command.ts")).main(rest);
+  return await (await import("./run-command.ts")).main(args);
 }
 
 void main(process.argv.slice(2)).then((code) => process.exit(code));
+
+export {};

@@ -20,6 +20,7 @@ import {
   variables,
 } from "./arguments.ts";
 import { passingDescriptors } from "./descriptors.ts";
+import { type Entry, entryOf } from "./entry.ts";
 import { HELP, VERSION } from "./help.ts";
 import { conclude, notice, ownInput, printJson, settle, STDERR, STDOUT, write } from "./terminal.ts";
 
@@ -52,12 +53,14 @@ const FLAGS = {
   "version": "switch",
 } as const;
 
-export const SUBCOMMANDS: readonly string[] = ["server", "group"];
+const SUBCOMMANDS: readonly string[] = ["server", "group"];
 
 const ESCAPES: Readonly<Record<string, string>> = { "\\n": "\n", "\\t": "\t", "\\\\": "\\" };
 
+export const main: Entry = entryOf("runleash", runCommand);
+
 /** `runleash [options] -- command`. Gives the exit code. */
-export async function runCommand(args: readonly string[]): Promise<number> {
+async function runCommand(args: readonly string[]): Promise<number> {
   const { values, command: words, isAfterDashes } = readArguments(args, FLAGS);
   if (values.help || values.version) return await write(STDOUT, values.help ? HELP : `${VERSION}\n`).then(() => 0);
   requireCommand(words);

@@ -4,6 +4,7 @@ import { formatDuration } from "../core/plan/units.ts";
 import type { Member } from "../extras/group/api.ts";
 import { readHealthOptions } from "../extras/health/options.ts";
 import { readArguments, requireCommand, type Values } from "./arguments.ts";
+import { type Entry, entryOf } from "./entry.ts";
 import { SERVER_HELP } from "./help.ts";
 import {
   asFailure,
@@ -42,8 +43,10 @@ const FLAGS = {
 
 type ServerValues = Values<typeof FLAGS>;
 
+export const main: Entry = entryOf("runleash server", serverCommand);
+
 /** `runleash server [options] -- command`. Gives the exit code. */
-export async function serverCommand(args: readonly string[]): Promise<number> {
+async function serverCommand(args: readonly string[]): Promise<number> {
   const { values, command, isAfterDashes } = readArguments(args, FLAGS);
   if (values.then && command.includes("--") && !isAfterDashes) {
     throw new TypeError('Quote the whole line of --then, as in --then "npm test" -- npm run dev');

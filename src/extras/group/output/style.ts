@@ -56,8 +56,11 @@ export class Style {
   }
 }
 
+/** East Asian scripts, and symbols that can be emoji. A surrogate pair counts as two already. */
+const MAY_BE_WIDE = /[\u1100-\u115f\u231a-\u23ff\u25fd-\u27bf\u2b00-\ud7ff\uf900-\uffff]/g;
+
 /** How many cells of a terminal the text takes, at most. */
 export function cellsOf(text: string): number {
   const visible = text.replace(SGR, "").replaceAll("\t", " ".repeat(8));
-  return visible.replace(/[\p{Emoji_Presentation}\u1100-\u115f\u2e80-\u{10ffff}]/gu, "  ").length;
+  return visible.replace(MAY_BE_WIDE, "  ").length;
 }
