@@ -50,6 +50,7 @@ export { mcpHandler } from "./src/extras/tool/mcp.ts";
 export type { ToolInput } from "./src/extras/tool/command/input.ts";
 export type { SubprocessTool, ToolOptions, ToolOutput } from "./src/extras/tool/command/tool.ts";
 export type { Tool, ToolContext } from "./src/extras/tool/definition.ts";
+export type { Ending } from "./src/extras/tool/ending.ts";
 export type { McpContext, McpResult } from "./src/extras/tool/mcp.ts";
 export type { StandardProperties, ToolSchema } from "./src/extras/tool/schema.ts";
 export type { ShellAnswer } from "./src/extras/tool/shell/answer.ts";

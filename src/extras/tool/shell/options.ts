@@ -6,7 +6,11 @@ import { formatSize, parseSize, type Size } from "../../../core/plan/units.ts";
 import { OUTPUT_LIMIT, requireOptions, withToolDefaults } from "../defaults.ts";
 import type { LogRules } from "./log.ts";
 
-/** The tools own a command's streams, and judge its result. */
+/**
+ * The tools own a command's streams, and judge its result.
+ *
+ * @internal
+ */
 const TAKEN = [
   "check",
   "okCodes",
