@@ -54,5 +54,5 @@ export type { Ending } from "./src/extras/tool/ending.ts";
 export type { McpContext, McpResult } from "./src/extras/tool/mcp.ts";
 export type { StandardProperties, ToolSchema } from "./src/extras/tool/schema.ts";
 export type { ShellAnswer } from "./src/extras/tool/shell/answer.ts";
-export type { ShellOptions } from "./src/extras/tool/shell/options.ts";
+export type { ShellOptions, TakenOption } from "./src/extras/tool/shell/options.ts";
 export type { PollJobInput, RunShellInput, ShellTools, StopJobInput } from "./src/extras/tool/shell/tools.ts";

@@ -6,12 +6,19 @@ import { formatSize, parseSize, type Size } from "../../../core/plan/units.ts";
 import { OUTPUT_LIMIT, requireOptions, withToolDefaults } from "../defaults.ts";
 import type { LogRules } from "./log.ts";
 
-/**
- * The tools own a command's streams, and judge its result.
- *
- * @internal
- */
-const TAKEN = [
+/** The options that a host cannot give: the tools own a command's streams, and judge its result. */
+export type TakenOption =
+  | "check"
+  | "okCodes"
+  | "input"
+  | "stdio"
+  | "stdin"
+  | "stdout"
+  | "stderr"
+  | "interactive"
+  | "argv0";
+
+const TAKEN: readonly TakenOption[] = [
   "check",
   "okCodes",
   "input",
@@ -21,10 +28,10 @@ const TAKEN = [
   "stderr",
   "interactive",
   "argv0",
-] as const;
+];
 
 /** What the host decides. Besides these, they are defaults as for `createRunner`. */
-export interface ShellOptions extends Omit<RunnerOptions, typeof TAKEN[number]> {
+export interface ShellOptions extends Omit<RunnerOptions, TakenOption> {
   /** The most commands that can run at once. By default, 32. */
   readonly maxJobs?: number | undefined;
   /** The most bytes in one log file. By default, 128 MiB. */
