@@ -3,17 +3,25 @@ import { RUNTIME, SUBJECT } from "./runtimes.mjs";
 
 const NO_LIMIT = 2 ** 28;
 
-/** `text` gives stdout, `lines` an async iterable, and `drain` the number of bytes that it threw away. */
+/**
+ * `text` gives stdout, `feed` the same for a text as input, `lines` an async iterable, and `drain` the number of bytes
+ * that it threw away.
+ */
 export const CONTENDERS = {
-  async runleash() {
-    const { lines, run } = await import(SUBJECT);
-    return { text: async (argv) => (await run(argv)).stdout, lines };
+  async runleash(entry = SUBJECT) {
+    const { lines, run } = await import(entry);
+    return {
+      text: async (argv) => (await run(argv)).stdout,
+      feed: async (argv, input) => (await run(argv, { input })).stdout,
+      lines,
+    };
   },
   async execa() {
     const { execa } = await import("execa");
     return {
       text: async ([file, ...args]) =>
         (await execa(file, args, { stdin: "ignore", stripFinalNewline: false, maxBuffer: NO_LIMIT })).stdout,
+      feed: async ([file, ...args], input) => (await execa(file, args, { input })).stdout,
       lines: ([file, ...args]) => execa(file, args, { stdin: "ignore", buffer: false }),
     };
   },
@@ -21,22 +29,35 @@ export const CONTENDERS = {
     const { x } = await import("tinyexec");
     const start = ([file, ...args]) =>
       x(file, args, { nodePath: false, nodeOptions: { stdio: ["ignore", "pipe", "pipe"] } });
-    return { text: async (argv) => (await start(argv)).stdout, lines: start };
+    return {
+      text: async (argv) => (await start(argv)).stdout,
+      feed: async ([file, ...args], stdin) => (await x(file, args, { nodePath: false, stdin })).stdout,
+      lines: start,
+    };
   },
   async "nano-spawn"() {
     const { default: spawn } = await import("nano-spawn");
     const start = ([file, ...args]) => spawn(file, args, { stdin: "ignore" });
-    return { text: async (argv) => (await start(argv)).stdout, lines: (argv) => start(argv).stdout };
+    return {
+      text: async (argv) => (await start(argv)).stdout,
+      feed: async ([file, ...args], input) => (await spawn(file, args, { input })).stdout,
+      lines: (argv) => start(argv).stdout,
+    };
   },
   async zx() {
     const { $ } = await import("zx/core");
     const quiet = $({ quiet: true, shell: "/bin/sh", prefix: "exec ", stdio: ["ignore", "pipe", "pipe"] });
-    return { text: async (argv) => (await quiet`${argv}`).stdout, lines: (argv) => quiet`${argv}` };
+    return {
+      text: async (argv) => (await quiet`${argv}`).stdout,
+      feed: async (argv, input) => (await quiet({ input, stdio: "pipe" })`${argv}`).stdout,
+      lines: (argv) => quiet`${argv}`,
+    };
   },
   async dax() {
     const { $ } = await import("dax");
     return {
       text: async (argv) => (await $`${argv}`.stdin("null").stdout("piped")).stdout,
+      feed: async (argv, input) => (await $`${argv}`.stdinText(input).stdout("piped")).stdout,
       lines: (argv) => $`${argv}`.stdin("null").linesIter(),
     };
   },

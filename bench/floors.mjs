@@ -38,12 +38,6 @@ export class BareLines {
     return value === null ? this.#nextChunk() : Promise.resolve({ value, done: false });
   }
 
-  async forEach(take) {
-    for (let step; !(step = await this.#nextChunk()).done;) {
-      for (let line = step.value; line !== null; line = this.#cut()) take(line);
-    }
-  }
-
   [Symbol.asyncIterator]() {
     return this;
   }

@@ -1,5 +1,9 @@
-// Times one import in a host that has loaded nothing else.
+// Times an import and the first command together, in a host that has loaded no library yet.
+import { CONTENDERS } from "./contenders.mjs";
+
 const [who] = process.argv.slice(2);
 const startedAt = performance.now();
-await import(who === "runleash" ? "../dist/index.js" : who);
-console.log(JSON.stringify({ ms: performance.now() - startedAt }));
+const { text } = await CONTENDERS[who](who === "runleash" ? "../dist/index.js" : undefined);
+const importMs = performance.now() - startedAt;
+if (!(await text(["/usr/bin/uname"])).startsWith("Linux")) throw new Error("The output is wrong");
+console.log(JSON.stringify({ ms: performance.now() - startedAt, importMs }));

@@ -9,6 +9,8 @@ import { input } from "./inputs.mjs";
 import { SUBJECT } from "./runtimes.mjs";
 import { TERMINAL_JOBS } from "./terminals.mjs";
 
+/** Paths are absolute, since dax has slow programs of its own for some names. */
+const UNAME = ["/usr/bin/uname"];
 const sh = (script) => ["/bin/sh", "-c", script];
 const zeros = (bytes) => ["head", "-c", String(bytes), "/dev/zero"];
 const subject = () => import(SUBJECT);
@@ -62,7 +64,7 @@ export const JOBS = {
       "merged": (argv) => ours.text(argv, { stderr: "stdout" }),
     };
     const { text } = ours ? { text: variants[who] } : await CONTENDERS[who]();
-    const once = async () => assert.match(await text(["uname"]), /^Linux/);
+    const once = async () => assert.match(await text(UNAME), /^Linux/);
     await repeat(ballast ? 12 : 50, atOnce, once);
     const busy = () => performance.eventLoopUtilization?.().active;
     const before = busy();
@@ -84,32 +86,84 @@ export const JOBS = {
     const { text } = who in CONTENDERS
       ? await CONTENDERS[who]()
       : { text: async (argv) => (await run(argv, options[who]())).stdout };
-    await text(["uname"]);
+    await text(UNAME);
     await timed(async () => checkText(await text(source.argv), source));
   },
 
   async lines(who, { file }, timed) {
     const source = input(file);
-    const isBare = who.startsWith("bare");
+    const isBare = who === "bare loop";
     const { lines, text } = await CONTENDERS[who in CONTENDERS ? who : isBare ? "native" : "runleash"]();
     const { run, linesSync } = who in CONTENDERS || isBare ? {} : await subject();
-    await text(["uname"]);
-    if (who === "linesSync") [...linesSync(["uname"])];
+    await text(UNAME);
+    if (who === "linesSync") [...linesSync(UNAME)];
     let [count, characters] = [0, 0];
     const take = (line) => void (count++, characters += line.length + 1);
     await timed(async () => {
       if (who === "callback") await run(source.argv, { onStdout: take, stdout: "ignore" });
+      else if (who === "batches") { for await (const batch of lines(source.argv).batches()) batch.forEach(take); }
       else if (who === "linesSync") { for (const line of linesSync(source.argv)) take(line); }
-      else if (who === "bare callback") await new BareLines(source.argv).forEach(take);
       else for await (const line of isBare ? new BareLines(source.argv) : lines(source.argv)) take(line);
     });
     assert.deepEqual([count, characters], [source.lines, source.characters]);
   },
 
+  async input(who, { file }, timed) {
+    const { feed } = await CONTENDERS[who]();
+    const text = fs.readFileSync(input(file).argv[1], "utf8");
+    const count = async (data) => assert.equal(Number(await feed(["/usr/bin/wc", "-c"], data)), data.length);
+    await count("ok");
+    await timed(() => count(text));
+  },
+
+  async roundTrips(who, { times }, timed) {
+    const TALKERS = {
+      async runleash() {
+        const cat = await (await subject()).start("/bin/cat");
+        return async (line) => {
+          await cat.write(`${line}\n`);
+          return (await cat.waitForOutput(line))[0];
+        };
+      },
+      async execa() {
+        const cat = (await import("execa")).execa("/bin/cat", { buffer: false });
+        const lines = cat[Symbol.asyncIterator]();
+        return async (line) => {
+          cat.stdin.write(`${line}\n`);
+          return (await lines.next()).value;
+        };
+      },
+    };
+    const ask = await TALKERS[who]();
+    await ask("up");
+    await timed(async () => {
+      for (let count = 0; count < times; count++) assert.equal(await ask(`ping ${count};`), `ping ${count};`);
+    });
+  },
+
+  /** From the abort of a `sleep` until the call comes back. */
+  async abortOne(who, { runs = 40 }) {
+    const library = await (who === "execa" ? import("execa") : subject());
+    const times = [];
+    for (let count = 0; count < runs; count++) {
+      const controller = new AbortController();
+      const { signal } = controller;
+      const running = who === "execa"
+        ? library.execa("/bin/sleep", ["30"], { cancelSignal: signal, killDescendants: true, reject: false })
+        : library.run(["/bin/sleep", "30"], { signal, check: false });
+      await new Promise((resolve) => setTimeout(resolve, 25));
+      const startedAt = performance.now();
+      controller.abort();
+      assert.equal((await running).signal, "SIGTERM");
+      times.push(performance.now() - startedAt);
+    }
+    return { ms: times.sort((a, b) => a - b)[runs >> 1] };
+  },
+
   async flood(who, { bytes = 3e9 }, timed) {
     const { drain, text } = await CONTENDERS[who]();
     const { run } = drain ? {} : await subject();
-    await text(["uname"]);
+    await text(UNAME);
     const ends = async (argv) => (await run(argv, { overflow: "ends", outputLimit: "8MiB" })).output.stdout.bytes;
     await timed(async () => assert.equal(await (drain ?? ends)(zeros(bytes)), bytes));
   },

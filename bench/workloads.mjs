@@ -1,24 +1,24 @@
 import { PEERS } from "./contenders.mjs";
 
 const ALL = ["runleash", ...PEERS];
-const lines = (file, label) => ({
-  name: `1M lines, ${label}`,
+const lines = (file, label, loopTarget, batchTarget) => ({
+  name: `Lines, ${label}`,
   job: "lines",
   options: { file },
   // These two take several times as long as the others on short lines already.
   who: [
-    ...ALL.filter((who) => file !== "long" || (who !== "zx" && who !== "execa")),
+    ...ALL.filter((who) => file === "short" || (who !== "zx" && who !== "execa")),
+    "batches",
     "callback",
     "linesSync",
     "bare loop",
-    "bare callback",
   ],
   rows: [
-    { name: `1M lines by \`for await\`, ${label}`, target: "2x" },
-    { name: `1M lines by callback, ${label}`, ours: "callback", target: "4x" },
-    { name: `1M lines by \`linesSync\`, ${label}`, ours: "linesSync" },
+    { name: `\`for await\`, ${label}`, target: loopTarget },
+    { name: `\`batches()\`, ${label}`, ours: "batches", target: batchTarget },
+    { name: `A callback, ${label}`, ours: "callback" },
+    { name: `\`linesSync\`, ${label}`, ours: "linesSync" },
     { name: `A bare \`for await\` reader, ${label}`, ours: "bare loop", isFloor: true },
-    { name: `A bare callback reader, ${label}`, ours: "bare callback", isFloor: true },
   ],
 });
 const growth = (kind, name) => ({
@@ -45,16 +45,25 @@ const group = (name, job, options, target) => ({
  * the least code that does the job, to show how much of a target the platform leaves within reach.
  */
 export const WORKLOADS = [
-  lines("short", "short"),
-  lines("short-non-ascii", "short non-ASCII"),
-  lines("long", "long"),
+  lines("short", "short lines", "1.3x (Node 2x)", "2x"),
+  lines("long", "long lines", "1.3x", "1.7x"),
+  lines("dense", "non-ASCII lines", "1.3x", "2x"),
+  {
+    name: "`write`, then `waitForOutput`, against execa",
+    job: "roundTrips",
+    options: { times: 2000 },
+    who: ["runleash", "execa"],
+    rows: [{ target: "1x" }],
+  },
+  { name: "60 MiB of input", job: "input", options: { file: "ascii" }, who: ALL, rows: [{ target: "1x" }] },
+  { name: "Abort, until all is gone", job: "abortOne", options: {}, who: ["runleash", "execa"], rows: [] },
   {
     name: "Short command",
     job: "short",
     options: {},
     who: [...ALL, "native", "native, own session", "runSync", "timeout", "merged"],
     rows: [
-      { target: "0.9x (Deno 0.75x)" },
+      { target: "0.85x (Deno 0.6x)" },
       { name: "Short command, against execa, zx and dax", against: ["execa", "zx", "dax"], target: "1x" },
       { name: "Short command, against the native call", against: ["native"] },
       { name: "`runSync`, against our `run`", ours: "runSync", against: ["runleash"], target: "0.77x" },
@@ -69,7 +78,7 @@ export const WORKLOADS = [
     options: { atOnce: 24, runs: 600 },
     who: [...ALL, "native", "native, own session"],
     rows: [
-      { target: "0.9x (Deno 0.75x)" },
+      { target: "0.85x (Deno 0.6x)" },
       { name: "The same, against execa, zx and dax", against: ["execa", "zx", "dax"], target: "1x" },
       { name: "The native call, in a session of its own, 24 at once", ours: "native, own session", isFloor: true },
     ],
@@ -79,7 +88,7 @@ export const WORKLOADS = [
     job: "short",
     options: { ballast: 1, runs: 100 },
     who: [...ALL, "native"],
-    rows: [{ target: "5x on Node" }],
+    rows: [{ target: "10x on Node" }],
   },
   {
     name: "60 MiB as text, ASCII",
@@ -131,11 +140,14 @@ export const WORKLOADS = [
     }],
   },
   {
-    name: "Importing the npm build, against nano-spawn",
+    name: "Import and the first command",
     script: "import.mjs",
     moreRounds: 5,
     who: ALL,
-    rows: [{ against: ["nano-spawn"], target: "1x" }],
+    rows: [
+      { target: "0.8x" },
+      { name: "The same, against execa, zx and dax", against: ["execa", "zx", "dax"], target: "1x" },
+    ],
   },
   {
     name: "CLI start to exit",

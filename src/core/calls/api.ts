@@ -56,8 +56,14 @@ export interface Pipeline {
 export type ResultOf<What, Output extends string | Uint8Array> = What extends Pipeline ? PipelineResult<Output>
   : RunResult<Output>;
 
+/** Lines, for one `for await` loop. */
+export interface LineReader<Line = string> extends AsyncIterableIterator<Line> {
+  /** The same lines, in arrays of those that came together. None is empty. It is the faster way through many. */
+  batches(): AsyncIterableIterator<Line[]>;
+}
+
 /** The lines of a run, for one `for await` loop. */
-export interface LineIterable<Line = string, Result = RunResult> extends AsyncIterableIterator<Line> {
+export interface LineIterable<Line = string, Result = RunResult> extends LineReader<Line> {
   /** The result, once the loop is over. */
   readonly result: Result | undefined;
 }
@@ -66,6 +72,8 @@ export interface LineIterable<Line = string, Result = RunResult> extends AsyncIt
 export interface SyncLineIterable<Line = string> extends IterableIterator<Line> {
   /** The result, once the loop is over. */
   readonly result: RunResult | undefined;
+  /** The same lines, in arrays of those that came together. None is empty. */
+  batches(): IterableIterator<Line[]>;
 }
 
 /** How `waitForOutput` waits. */
@@ -93,7 +101,7 @@ export interface RunningProcess<Output extends string | Uint8Array = string, Res
   /** Lines, with backpressure from this call on. Leaving the loop only detaches it; a failed run throws at its end. */
   lines<Source extends LineSource = "stdout">(
     options?: { readonly source?: Source | undefined; readonly from?: From | undefined },
-  ): AsyncIterableIterator<LineOf<Source>>;
+  ): LineReader<LineOf<Source>>;
   /** What is new, and what was missed, since the cursor or the start. It consumes nothing. */
   read(cursor?: Cursor): Reading<Output>;
   /** Writes to stdin. Resolves when the pipe has taken it, and rejects when the child no longer reads. */

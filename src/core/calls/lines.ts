@@ -89,6 +89,10 @@ export class Lines implements AsyncIterableIterator<string | SourcedLine> {
     return this.#feed.return();
   }
 
+  batches(): AsyncIterableIterator<(string | SourcedLine)[]> {
+    return this.#feed.batches();
+  }
+
   [Symbol.asyncIterator](): this {
     return this;
   }

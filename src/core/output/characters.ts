@@ -16,7 +16,7 @@ export function decode(bytes: Uint8Array, encoding: string, atStart: boolean): s
   if (encoding === "utf-8") {
     // For one large piece, this is faster than a TextDecoder and needs less memory.
     const text = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString();
-    return atStart && text.startsWith("\ufeff") ? text.slice(1) : text;
+    return atStart ? withoutByteOrderMark(text) : text;
   }
   // Streaming is the one mode in which every supported runtime decodes latin1 correctly.
   const decoder = new TextDecoder(encoding, { ignoreBOM: !atStart });
@@ -101,18 +101,38 @@ function lastCharacterEnd(bytes: Uint8Array, encoding: string): number {
 /** Decodes a stream chunk by chunk. */
 export class StreamDecoder {
   readonly #decoder: TextDecoder;
+  readonly #isUtf8: boolean;
+  #dropsByteOrderMark: boolean;
 
   constructor(encoding: string, atStart: boolean = true) {
-    this.#decoder = new TextDecoder(textEncoding(encoding), { ignoreBOM: !atStart });
+    this.#isUtf8 = textEncoding(encoding) === "utf-8";
+    this.#decoder = new TextDecoder(textEncoding(encoding), { ignoreBOM: this.#isUtf8 || !atStart });
+    this.#dropsByteOrderMark = this.#isUtf8 && atStart;
   }
 
   write(chunk: Uint8Array): string {
-    return this.#decoder.decode(chunk, { stream: true });
+    const text = this.#isUtf8 ? this.#writeUtf8(chunk) : this.#decoder.decode(chunk, { stream: true });
+    if (!this.#dropsByteOrderMark || text === "") return text;
+    this.#dropsByteOrderMark = false;
+    return withoutByteOrderMark(text);
   }
 
   end(): string {
     return this.#decoder.decode();
   }
+
+  /** Streaming takes up to three times as long, so it is used only for a character that lies across two chunks. */
+  #writeUtf8(chunk: Uint8Array): string {
+    const decoder = this.#decoder;
+    const [start, end] = [partialLength(chunk, 0, "utf-8"), wholeLength(chunk, "utf-8")];
+    if (start >= end) return decoder.decode(chunk, { stream: true });
+    const text = (start > 0 ? decoder.decode(chunk.subarray(0, start)) : "") + decoder.decode(chunk.subarray(start, end));
+    return end < chunk.length ? text + decoder.decode(chunk.subarray(end), { stream: true }) : text;
+  }
+}
+
+function withoutByteOrderMark(text: string): string {
+  return text.startsWith("\ufeff") ? text.slice(1) : text;
 }
 
 /** The encoding in which to read a stream where text is needed: lines, prompts and messages. */

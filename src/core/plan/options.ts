@@ -156,7 +156,7 @@ export interface Options<Encoding extends string = string, Result = unknown> ext
   readonly stderr?: OutputTarget | "stdout" | undefined;
   /** A `TextDecoder` label, or `"bytes"`. By default, `"utf-8"`. */
   readonly encoding?: Exclude<Encoding, NotAnEncoding> | undefined;
-  /** Bytes kept for each stream. By default 64 MiB, or 8 MiB for `start`. */
+  /** Bytes kept for each stream. By default 64 MiB; 8 MiB for `start`, and 64 KiB of what `lines` hands out. */
   readonly outputLimit?: Size | { readonly stdout?: Size | undefined; readonly stderr?: Size | undefined } | undefined;
   /** What happens past the limit. By default `"kill"`, or `"tail"` for `start`, `lines` and `"tee"`. */
   readonly overflow?: Overflow | undefined;

@@ -37,6 +37,8 @@ export interface Route {
 }
 
 const MIB = 2 ** 20;
+/** Lines that a loop has been given are kept only for an error's tail. */
+const KEPT_OF_LINES = 64 * 1024;
 /** The longest string on the engine with the shortest ones, so that a limit means the same everywhere. */
 const LONGEST_STRING = 2 ** 29 - 24;
 const LARGEST_BUFFER = 2 ** 31 - 1;
@@ -69,15 +71,16 @@ export function outputRoute(
   const isCopied = target === "tee" || file?.capture === true;
   // What `text` returns has no room to say that its beginning was dropped.
   const rolls = kind === "start" || kind === "lines" || (isCopied && !(kind === "text" && stream === "stdout"));
+  const isBare = bareStreams?.includes(stream) ?? false;
   const kills = (settings.overflow ?? "kill") === "kill";
   return {
-    keep: target === "capture" || isCopied ? bytesToKeep(stream, settings, kind) : null,
+    keep: target === "capture" || isCopied ? bytesToKeep(stream, settings, kind, isBare) : null,
     overflow: settings.overflow ?? (rolls ? "tail" : "kill"),
     show: target === "tee" || target === "inherit",
     file: file && { path: hostPath(file.file, system), append: file.append ?? false },
     isStreamed: typeof target === "object" && !file,
     writeLimit: file?.limit === undefined ? null : { bytes: file.limit, kills },
-    mustBeWhole: bareStreams?.includes(stream) ?? false,
+    mustBeWhole: isBare,
   };
 }
 
@@ -85,8 +88,10 @@ export function lineLimitOf({ lineLimit = 64 * MIB }: Settings): number {
   return atMost(lineLimit, LONGEST_STRING, "lineLimit", "a string");
 }
 
-function bytesToKeep(stream: StreamName, { outputLimit, encoding }: Settings, kind: CallKind): number {
-  const limit = outputLimit?.[stream] ?? (kind === "start" ? 8 : 64) * MIB;
+function bytesToKeep(stream: StreamName, { outputLimit, overflow, encoding }: Settings, kind: CallKind, isBare: boolean): number {
+  // With "kill", the limit is on what the command may write, and not only on what is kept.
+  const isHandedOut = kind === "lines" && isBare && overflow !== "kill";
+  const limit = outputLimit?.[stream] ?? (isHandedOut ? KEPT_OF_LINES : (kind === "start" ? 8 : 64) * MIB);
   return encoding === "bytes"
     ? atMost(limit, LARGEST_BUFFER, "outputLimit", "a buffer")
     : atMost(limit, LONGEST_STRING, "outputLimit", "a string");

@@ -1,6 +1,6 @@
 import type { StreamName } from "../../backend.ts";
 import { type Interruption, STOPPED } from "../../fault.ts";
-import type { Batch } from "../../output/readers/feed.ts";
+import { type Batch, takeAll, takeOne } from "../../output/readers/feed.ts";
 import type { SourcedLine } from "../../output/lines/line-batches.ts";
 import type { Observer, Observers } from "../../output/observer.ts";
 import { Monitors } from "../../output/monitors/monitors.ts";
@@ -137,20 +137,19 @@ export class LinesSync implements IterableIterator<string | SourcedLine> {
   }
 
   next(): IteratorResult<string | SourcedLine, undefined> {
-    while (!this.#isDone) {
-      const run = this.#run ??= this.#start();
-      if (this.#lines?.isEmpty === false && !run.isTooLate()) {
-        return { value: this.#lines.take(), done: false };
-      }
-      this.#lines = null;
-      this.#isDone = run.report !== undefined;
-      if (run.report) check(run.report, this.#call);
-      else run.step();
-    }
-    return { value: undefined, done: true };
+    return this.#step(takeOne);
   }
 
-  return(): IteratorResult<string | SourcedLine, undefined> {
+  batches(): IterableIterator<(string | SourcedLine)[]> {
+    const batches: IterableIterator<(string | SourcedLine)[]> = {
+      next: () => this.#step(takeAll),
+      return: () => this.return(),
+      [Symbol.iterator]: () => batches,
+    };
+    return batches;
+  }
+
+  return(): IteratorReturnResult<undefined> {
     const run = this.#isDone ? undefined : this.#run;
     this.#isDone = true;
     run?.interrupt(STOPPED);
@@ -160,6 +159,18 @@ export class LinesSync implements IterableIterator<string | SourcedLine> {
 
   [Symbol.iterator](): this {
     return this;
+  }
+
+  #step<Value>(take: (lines: Batch<string | SourcedLine>) => Value): IteratorResult<Value, undefined> {
+    while (!this.#isDone) {
+      const run = this.#run ??= this.#start();
+      if (this.#lines?.isEmpty === false && !run.isTooLate()) return { value: take(this.#lines), done: false };
+      this.#lines = null;
+      this.#isDone = run.report !== undefined;
+      if (run.report) check(run.report, this.#call);
+      else run.step();
+    }
+    return { value: undefined, done: true };
   }
 
   #start(): BlockingRun {

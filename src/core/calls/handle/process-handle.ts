@@ -95,7 +95,7 @@ export class ProcessHandle {
     });
   }
 
-  lines(options: unknown = {}): AsyncIterableIterator<string | SourcedLine> {
+  lines(options: unknown = {}): Feed<string | SourcedLine> {
     const { source = "stdout", from = "start" } = checkFields({
       source: checkSource,
       from: oneOf("start", "oldest", "now"),

@@ -7,6 +7,16 @@ export interface Batch<T> {
   take(): T;
 }
 
+export function takeOne<T>(batch: Batch<T>): T {
+  return batch.take();
+}
+
+export function takeAll<T>(batch: Batch<T>): T[] {
+  const items: T[] = [];
+  while (!batch.isEmpty) items.push(batch.take());
+  return items;
+}
+
 /** What a feed's owner does when the loop over it ends. */
 export interface FeedHooks {
   /** Called when the loop asks for its first item. */
@@ -31,7 +41,7 @@ export class Feed<T> implements AsyncIterableIterator<T> {
   readonly #room: Condition = new Condition();
   readonly #pushed: Condition = new Condition();
   readonly #caughtUp: Condition = new Condition();
-  #refilling: Promise<IteratorResult<T, undefined>> | null = null;
+  #refilling: Promise<unknown> | null = null;
   #state: "open" | "ended" | "done" = "open";
   #hasBegun = false;
   #isTooLate: (() => boolean) | null = null;
@@ -67,12 +77,20 @@ export class Feed<T> implements AsyncIterableIterator<T> {
   }
 
   next(): Promise<IteratorResult<T, undefined>> {
-    if (this.#isTooLate?.()) this.#discard();
-    const batch = this.#batch;
-    return batch === null || batch.isEmpty ? this.#nextBatch() : Promise.resolve({ value: batch.take(), done: false });
+    return this.#step(takeOne);
   }
 
-  async return(): Promise<IteratorResult<T, undefined>> {
+  /** The same items, in arrays of those that came together. */
+  batches(): AsyncIterableIterator<T[]> {
+    const batches: AsyncIterableIterator<T[]> = {
+      next: () => this.#step(takeAll),
+      return: () => this.return(),
+      [Symbol.asyncIterator]: () => batches,
+    };
+    return batches;
+  }
+
+  async return(): Promise<IteratorReturnResult<undefined>> {
     if (this.#state === "done") return DONE;
     this.#state = "done";
     this.#caughtUp.notify();
@@ -86,15 +104,21 @@ export class Feed<T> implements AsyncIterableIterator<T> {
     return this;
   }
 
-  #nextBatch(): Promise<IteratorResult<T, undefined>> {
-    return this.#refilling?.then(() => this.next(), () => DONE) ?? (this.#refilling = this.#refill());
+  #step<Value>(take: (batch: Batch<T>) => Value): Promise<IteratorResult<Value, undefined>> {
+    if (this.#isTooLate?.()) this.#discard();
+    const batch = this.#batch;
+    return batch === null || batch.isEmpty ? this.#stepLater(take) : Promise.resolve({ value: take(batch), done: false });
   }
 
-  async #refill(): Promise<IteratorResult<T, undefined>> {
+  #stepLater<Value>(take: (batch: Batch<T>) => Value): Promise<IteratorResult<Value, undefined>> {
+    return this.#refilling?.then(() => this.#step(take), () => DONE) ?? (this.#refilling = this.#refill(take));
+  }
+
+  async #refill<Value>(take: (batch: Batch<T>) => Value): Promise<IteratorResult<Value, undefined>> {
     if (!this.#hasBegun && this.#state !== "done") this.#hooks.begin?.();
     this.#hasBegun = true;
     try {
-      // Lets `next` record this refill before it can end.
+      // Lets the caller record this refill before it can end.
       await undefined;
       while (this.#queue.length === 0 && this.#state === "open") {
         this.#caughtUp.notify();
@@ -105,7 +129,7 @@ export class Feed<T> implements AsyncIterableIterator<T> {
         this.#queuedCost -= batch.cost;
         if (this.#queuedCost < HIGH_WATER_BYTES) this.#room.notify();
         this.#batch = batch.items;
-        return { value: batch.items.take(), done: false };
+        return { value: take(batch.items), done: false };
       }
       if (this.#state === "done") return DONE;
       this.#state = "done";
