@@ -29,18 +29,20 @@ export function ratioTable(results, runtimes) {
 /** Every contender's time and peak memory, and for ours whatever else the job counted. */
 export function details({ workload, byRuntime }) {
   const lines = Object.entries(byRuntime).map(([runtime, figures]) => {
-    const cells = Object.entries(figures).map(([who, { ms, peakMiB, growthMiB, blockedMs, scans, torn, baseMs, importMs }]) => {
-      const notes = [
-        peakMiB && !workload.job?.startsWith("group") && `${round(peakMiB)} MiB`,
-        workload.job === "flood" && `grew ${round(growthMiB)} MiB`,
-        workload.options?.ballast && runtime === "node" && `blocked ${round(blockedMs)} ms`,
-        scans && `${scans} scans`,
-        torn && `${torn} lines torn`,
-        importMs && `${round(importMs)} ms to import`,
-        baseMs && `to ${round(baseMs)} ms`,
-      ].filter(Boolean);
-      return `${who} ${round(ms)} ms${notes.length > 0 ? ` (${notes.join(", ")})` : ""}`;
-    });
+    const cells = Object.entries(figures).map(
+      ([who, { ms, peakMiB, growthMiB, blockedMs, scans, torn, baseMs, importMs }]) => {
+        const notes = [
+          peakMiB && !workload.job?.startsWith("group") && `${round(peakMiB)} MiB`,
+          workload.job === "flood" && `grew ${round(growthMiB)} MiB`,
+          workload.options?.ballast && runtime === "node" && `blocked ${round(blockedMs)} ms`,
+          scans && `${scans} scans`,
+          torn && `${torn} lines torn`,
+          importMs && `${round(importMs)} ms to import`,
+          baseMs && `to ${round(baseMs)} ms`,
+        ].filter(Boolean);
+        return `${who} ${round(ms)} ms${notes.length > 0 ? ` (${notes.join(", ")})` : ""}`;
+      },
+    );
     return `- ${NAMES[runtime]}: ${cells.join(", ")}`;
   });
   return [`### ${workload.name}`, ...lines].join("\n");

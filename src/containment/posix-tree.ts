@@ -12,23 +12,16 @@ import type {
   TreeRules,
   Writing,
 } from "../core/containment.ts";
-import { byPid, Family, isAmong } from "./family.ts";
+import { Family } from "./family.ts";
 import type { Guard } from "./guardian.ts";
 import { Listeners } from "./listeners.ts";
 import type { OperatingSystem } from "./os.ts";
-import { handOverPipes, holdsPipe, pipesWrittenBy, writesOutOf, writingTo } from "./pipes.ts";
+import { handOverPipes, holdsPipe, pipesWrittenBy, writingTo } from "./pipes.ts";
 import { hasProcessTable, type Poller } from "./poller.ts";
-import { readStat } from "./proc.ts";
-import {
-  type ProcessDetails,
-  type ProcessEntry,
-  type ProcessTable,
-  SIGINT_BIT,
-  SIGTERM_BIT,
-  SIGTSTP_BIT,
-} from "./process-table.ts";
+import { readProc, readStat } from "./proc.ts";
+import { type ProcessEntry, type ProcessTable, SIGTERM_BIT, SIGTSTP_BIT } from "./process-table.ts";
 import type { RecentPids } from "./recent-pids.ts";
-import { isNamed, meantToStay, nameOf } from "./spared.ts";
+import { Targets } from "./targets.ts";
 import type { Sampler } from "./usage/sampler.ts";
 import { type ListMembers, TreeGauge } from "./usage/tree-gauge.ts";
 
@@ -64,14 +57,8 @@ export class PosixTree implements Tree {
   #available: Containment;
   #scans = 0;
   readonly #family: Family;
-  /** The members that the last scan found in its scope, apart from the spared. */
-  #targets: ReadonlyMap<number, ProcessEntry> = new Map();
-  #spared: ReadonlyMap<number, ProcessEntry> = new Map();
-  /** A spared process stays so once the one that it was spared for is gone, until the scope changes. */
-  #lastScope: Scope | undefined;
-  /** New orphans, and targets that have just left the child's group. */
-  #missed: readonly ProcessEntry[] = [];
-  #details: ProcessDetails | undefined;
+  readonly #targets: Targets;
+  #isChildless = true;
   #listeners: Listeners | undefined;
 
   constructor(origin: Origin, shared: Shared) {
@@ -79,6 +66,7 @@ export class PosixTree implements Tree {
     this.#shared = shared;
     this.#family = new Family(child, !terminal, shared.os.pid);
     this.#available = this.#wanted = child ? rules.containment : "tree";
+    this.#targets = new Targets({ child, rules, wanted: this.#wanted, isInteractive: Boolean(terminal) }, shared.os);
     this.terminal = terminal;
     if (!hasProcessTable(shared.os)) this.#doWithoutTable();
     if (!child) return;
@@ -111,36 +99,32 @@ export class PosixTree implements Tree {
   }
 
   async scan(scope: Scope, withinMs: number, rescans: number = MOST_RESCANS): Promise<boolean> {
-    const { child, rules } = this.#origin;
+    const { child, rules, guard, terminal } = this.#origin;
     this.#scans++;
     child?.poll();
     const readTable = await this.#shared.poller.next(withinMs);
     const wasRunning = child?.isRunning ?? false;
     const isAlone = this.#wanted === "process" && scope !== "leftovers" && !child?.loss;
-    const table = isAlone ? null : await readTable();
+    const table = isAlone ? null : this.#readTableOfChild() ?? await readTable();
     if (!table) {
-      this.#targets = this.#spared = new Map();
-      this.#missed = [];
+      this.#targets.clear();
       this.#doWithoutTable();
       return (!isAlone && rules.spare.length === 0 && this.#groupExists()) || (child?.isRunning ?? false);
     }
-    this.#updateTargets(table, scope, wasRunning);
-    if (this.#targets.size > 0 || child?.isRunning) return true;
+    const usesMark = terminal || (scope !== "leftovers" && this.#wanted === "tree");
+    this.#targets.update(table, scope, this.#family.update(table, usesMark ? guard.mark : null, wasRunning));
+    if (this.#targets.live.size > 0 || child?.isRunning) return true;
     return table.mayMissMarks && rescans > 0 && await this.scan(scope, RESCAN_MS, rescans - 1);
   }
 
   get found(): Found[] {
-    const details = this.#details as ProcessDetails;
-    return [...this.#targets.values(), ...this.#spared.values()].map((entry) => ({
-      pid: entry.pid,
-      isSpared: this.#spared.has(entry.pid),
-      name: () => nameOf(entry, details),
-    }));
+    return this.#targets.found;
   }
 
   isStillAlive(): boolean {
     const { os } = this.#shared;
-    return os.hasProc() && [...this.#targets.values()].some(({ pid, start }) => readStat(pid, os)?.start === start);
+    return os.hasProc() &&
+      [...this.#targets.live.values()].some(({ pid, start }) => readStat(pid, os)?.start === start);
   }
 
   wake(): void {
@@ -153,7 +137,7 @@ export class PosixTree implements Tree {
     const group = reachesGroups && !missedOnly ? this.#family.group : null;
     const reachedGroup = group !== null && this.#send(-group, signal);
     if (!reachedGroup && !missedOnly) child?.kill(signal);
-    for (const target of missedOnly ? this.#missed : this.#targets.values()) {
+    for (const target of missedOnly ? this.#targets.missed : this.#targets.live.values()) {
       const isReached = reachedGroup ? target.group === group : target.pid === child?.pid && child.isRunning;
       if (isReached) continue;
       // A group that a member began is the tree's own too, and SIGKILL must not miss what it has forked since.
@@ -169,7 +153,7 @@ export class PosixTree implements Tree {
   /** SIGHUP would cut any other program's clean-up short. A shell with job control shows by what it ignores. */
   hangUp(): void {
     if (!this.#shared.os.hasProc()) return this.#origin.child?.kill("SIGHUP");
-    for (const { pid, ignored } of this.#targets.values()) {
+    for (const { pid, ignored } of this.#targets.live.values()) {
       if (ignored & (SIGTERM_BIT | SIGTSTP_BIT)) this.#send(pid, "SIGHUP");
     }
   }
@@ -197,7 +181,7 @@ export class PosixTree implements Tree {
   }
 
   writingTo(fd: number): Writing {
-    return writingTo(fd, [...this.#targets.keys()], this.#shared.os);
+    return writingTo(fd, [...this.#targets.live.keys()], this.#shared.os);
   }
 
   childHolds(fd: number): boolean {
@@ -237,7 +221,7 @@ export class PosixTree implements Tree {
 
   /** One call reaches a whole group, even one that forks meanwhile. But it would reach the spared too. */
   #reachesGroups(): boolean {
-    return this.#wanted !== "process" && this.#spared.size === 0 && this.#origin.rules.spare.length === 0;
+    return this.#wanted !== "process" && this.#targets.spared.size === 0 && this.#origin.rules.spare.length === 0;
   }
 
   #send(target: number, signal: Signal | 0): boolean {
@@ -258,38 +242,11 @@ export class PosixTree implements Tree {
     if (this.#available !== "process") this.#available = terminal || rules.spare.length > 0 ? "process" : "group";
   }
 
-  #updateTargets(table: ProcessTable, scope: Scope, wasRunning: boolean): void {
-    const { child, rules, guard, terminal } = this.#origin;
-    const host = table.byPid.get(this.#shared.os.pid);
-    const usesMark = terminal || (scope !== "leftovers" && this.#wanted === "tree");
-    const members = this.#family.update(table, usesMark ? guard.mark : null, wasRunning);
-    const [group, session] = terminal ? [host?.group, host?.session] : [child?.pid, child?.pid];
-    const isInScope = (entry: ProcessEntry): boolean => {
-      if (scope === "interrupted") {
-        return entry.group === group && (entry.pid === child?.pid || !(entry.ignored & SIGINT_BIT));
-      }
-      if (this.#wanted !== "tree") return entry.group === group;
-      return scope === "all" || (scope === "leftovers") === (entry.session === session);
-    };
-
-    const mayStay = (scope === "leftovers" || scope === "daemons") && members.length > 0;
-    const stays = mayStay ? meantToStay(rules, table.details, host) : null;
-    // The next stage of a pipeline could never end while such a process lived.
-    const holdsOutput = ({ pid }: ProcessEntry): boolean =>
-      writesOutOf(members.map((each) => each.pid), pid, this.#shared.os);
-    const isSpared = (entry: ProcessEntry): boolean =>
-      (scope === this.#lastScope && isAmong(entry, this.#spared)) ||
-      (rules.spare.length > 0 && entry.pid !== child?.pid && isNamed(entry, table.details, rules.spare)) ||
-      Boolean(isInScope(entry) && stays?.(entry) && !(rules.feedsNextStage && holdsOutput(entry)));
-    const spared = table.withDescendants(members.filter(isSpared));
-    const targets = byPid(members.filter((entry) => isInScope(entry) && !spared.has(entry)));
-
-    const mayBeMissed = (entry: ProcessEntry): boolean =>
-      isAmong(entry, this.#targets) ? this.#targets.get(entry.pid)?.group === child?.pid : !targets.has(entry.parent);
-    this.#missed = [...targets.values()].filter((entry) => entry.group !== child?.pid && mayBeMissed(entry));
-    this.#targets = targets;
-    this.#spared = byPid([...spared].filter(isInScope));
-    this.#lastScope = scope;
-    this.#details = table.details;
+  /** A child with no descendants needs no scan of the machine. Once it may have had one, that is not asked again. */
+  #readTableOfChild(): ProcessTable | null {
+    const { child, forksBefore } = this.#origin;
+    const { os, recentPids } = this.#shared;
+    this.#isChildless &&= child !== null && recentPids.isChildless(child.pid, forksBefore);
+    return child && this.#isChildless ? readProc(os, [os.pid, child.pid]) : null;
   }
 }

@@ -7,21 +7,10 @@ const MOST_LISTINGS = 4;
 export const LONGEST_STAT = 1024;
 const LONGEST_LIMITS = 4096;
 
-/** The process table of Linux. */
-export function readProc(os: OperatingSystem): ProcessTable | null {
+/** The process table of Linux, or the part of it that has those pids. The host's must be among them. */
+export function readProc(os: OperatingSystem, pids?: readonly number[]): ProcessTable | null {
   if (!os.hasProc()) return null;
-  const entries: ProcessEntry[] = [];
-  const seen = new Set<string>();
-  for (let listing = 0, missedSome = true; missedSome && listing < MOST_LISTINGS; listing++) {
-    missedSome = false;
-    for (const name of os.listDirectory("/proc") ?? []) {
-      if (!/^\d/.test(name) || seen.has(name)) continue;
-      seen.add(name);
-      const entry = readStat(name, os);
-      if (entry) entries.push(entry);
-      else missedSome = true;
-    }
-  }
+  const entries = pids?.flatMap((pid) => readStat(pid, os) ?? []) ?? readAllStats(os);
   // A table without the host in it is one that could not be read, as when descriptors have run out.
   const host = entries.find((entry) => entry.pid === os.pid);
   if (!host) return null;
@@ -37,6 +26,22 @@ export function readProc(os: OperatingSystem): ProcessTable | null {
     commandOf: (entry) => fromLatin1(read(entry, "cmdline")).replaceAll("\0", " ").trim(),
     variableOf: (entry, name) => valueIn(read(entry, "environ"), name),
   });
+}
+
+function readAllStats(os: OperatingSystem): ProcessEntry[] {
+  const entries: ProcessEntry[] = [];
+  const seen = new Set<string>();
+  for (let listing = 0, missedSome = true; missedSome && listing < MOST_LISTINGS; listing++) {
+    missedSome = false;
+    for (const name of os.listDirectory("/proc") ?? []) {
+      if (!/^\d/.test(name) || seen.has(name)) continue;
+      seen.add(name);
+      const entry = readStat(name, os);
+      if (entry) entries.push(entry);
+      else missedSome = true;
+    }
+  }
+  return entries;
 }
 
 /** In the middle of an exec, a process has memory but no environment yet. One that is truly empty has equal bounds. */

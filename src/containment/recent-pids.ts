@@ -4,6 +4,7 @@ import { countForks, readStat } from "./proc.ts";
 
 /** Linux has over 300 pids whatever its settings, so this few forks cannot take the counter all the way round. */
 const MOST_FORKS = 256;
+const FEW_RUNS = 8;
 
 /**
  * Rules out, without a scan, that a child has left a process outside its group, such as a job under timeout(1). No
@@ -35,14 +36,27 @@ export class RecentPids {
     if (!os.hasProc()) return false;
     const forks = this.#readForks() - forksBefore;
     if (forks === 1) return false;
-    const newest = Number(os.readText("/proc/loadavg", 128)?.split(" ")[4]);
+    const newest = this.#readNewestPid();
     if (!(forks > 0 && forks <= MOST_FORKS && newest >= child && newest - child <= forks)) return true;
+    let hasSeenOthers = false;
     for (let pid = child + 1; pid <= newest; pid++) {
-      const entry = !this.#children.has(pid) && os.inspect(`/proc/${pid}`) && readStat(pid, os);
+      if (this.#children.has(pid)) continue;
+      hasSeenOthers = true;
+      const entry = os.inspect(`/proc/${pid}`) && readStat(pid, os);
       // A thread has a pid too, and the host starts some at its first asynchronous write.
       if (entry && (isAnywhere ? !os.inspect(`/proc/${os.pid}/task/${pid}`) : entry.session === child)) return true;
     }
-    return false;
+    // One of them may have forked and exited meanwhile.
+    return hasSeenOthers && this.#readNewestPid() !== newest;
+  }
+
+  /** Whether it is certain that the child has no live descendant. Many runs are better served by the scan that they share. */
+  isChildless(child: number, forksBefore: number): boolean {
+    return this.#os.hasProc() && this.#children.size <= FEW_RUNS && !this.mayHaveMembers(child, forksBefore, true);
+  }
+
+  #readNewestPid(): number {
+    return Number(this.#os.readText("/proc/loadavg", 128)?.split(" ")[4]);
   }
 
   #readForks(): number {

@@ -126,7 +126,8 @@ export class StreamDecoder {
     const decoder = this.#decoder;
     const [start, end] = [partialLength(chunk, 0, "utf-8"), wholeLength(chunk, "utf-8")];
     if (start >= end) return decoder.decode(chunk, { stream: true });
-    const text = (start > 0 ? decoder.decode(chunk.subarray(0, start)) : "") + decoder.decode(chunk.subarray(start, end));
+    const text = (start > 0 ? decoder.decode(chunk.subarray(0, start)) : "") +
+      decoder.decode(chunk.subarray(start, end));
     return end < chunk.length ? text + decoder.decode(chunk.subarray(end), { stream: true }) : text;
   }
 }

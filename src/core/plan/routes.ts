@@ -50,8 +50,8 @@ export function stdinRoute(
 ): StdinRoute {
   if (input) {
     if (stdin && stdin !== "pipe") throw new TypeError("Give input or stdin, not both");
-    if (input instanceof Uint8Array && input.length > inputLimit) {
-      throw new RangeError(`input is ${input.length} bytes, which is over the inputLimit of ${formatSize(inputLimit)}`);
+    if (Number(input.bytes) > inputLimit) {
+      throw new RangeError(`input is ${input.bytes} bytes, which is over the inputLimit of ${formatSize(inputLimit)}`);
     }
     return "pipe";
   }
@@ -88,7 +88,12 @@ export function lineLimitOf({ lineLimit = 64 * MIB }: Settings): number {
   return atMost(lineLimit, LONGEST_STRING, "lineLimit", "a string");
 }
 
-function bytesToKeep(stream: StreamName, { outputLimit, overflow, encoding }: Settings, kind: CallKind, isBare: boolean): number {
+function bytesToKeep(
+  stream: StreamName,
+  { outputLimit, overflow, encoding }: Settings,
+  kind: CallKind,
+  isBare: boolean,
+): number {
   // With "kill", the limit is on what the command may write, and not only on what is kept.
   const isHandedOut = kind === "lines" && isBare && overflow !== "kill";
   const limit = outputLimit?.[stream] ?? (isHandedOut ? KEPT_OF_LINES : (kind === "start" ? 8 : 64) * MIB);

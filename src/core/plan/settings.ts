@@ -32,7 +32,10 @@ const POLICY_CHECKS = {
 
 export type CleanRules = Checked<typeof POLICY_CHECKS>;
 export type CleanPolicy = CleanRules | ((request: PolicyRequest) => unknown);
-export type CleanInput = Exclude<Input, string>;
+/** Text is encoded only as it is written, which saves a copy of it all. */
+export type FixedInput = { readonly data: string | Uint8Array; readonly bytes: number };
+export type InputStream = Exclude<Input, string | Uint8Array>;
+export type CleanInput = FixedInput | { readonly data: InputStream; readonly bytes?: undefined };
 export type CleanTarget =
   | ("capture" | "tee" | "inherit" | "ignore")
   | { file: string; append?: boolean; limit?: number; capture?: boolean; stream?: undefined }
@@ -196,21 +199,22 @@ function checkEnv(value: unknown, name: string): Map<string, string | null> {
   return env;
 }
 
-export function toBytes(data: unknown, name: string): Uint8Array {
-  if (typeof data === "string") return Buffer.from(data);
+export function fixInput(data: unknown, name: string): FixedInput {
+  if (typeof data === "string") return { data, bytes: Buffer.byteLength(data) };
+  if (!(data instanceof Uint8Array)) wrong(name, "a string or a Uint8Array", data);
   // The copy lets the caller reuse its buffer.
-  return data instanceof Uint8Array ? new Uint8Array(data) : wrong(name, "a string or a Uint8Array", data);
+  return { data: new Uint8Array(data), bytes: data.length };
 }
 
 function checkInput(value: unknown, name: string): CleanInput {
-  if (typeof value === "string" || value instanceof Uint8Array) return toBytes(value, name);
+  if (typeof value === "string" || value instanceof Uint8Array) return fixInput(value, name);
   if (value instanceof ReadableStream && value.locked) {
     throw new TypeError(`${name} is a stream that is already being read`);
   }
   if (isRecord(value) && Symbol.asyncIterator in value) {
     // A Node stream that fails before it is read would crash the host. Its iterator still throws the error.
     if (typeof value.on === "function") value.on("error", ignore);
-    return value as unknown as CleanInput;
+    return { data: value as unknown as InputStream };
   }
   return wrong(name, "a string, a Uint8Array, a ReadableStream or an async iterable", value);
 }

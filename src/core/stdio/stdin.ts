@@ -1,7 +1,7 @@
 import { Buffer } from "node:buffer";
 import type { ByteSink } from "../backend.ts";
 import { codeOf, type Interruption, show, supervisionFailure } from "../fault.ts";
-import type { CleanInput } from "../plan/settings.ts";
+import type { CleanInput, FixedInput, InputStream } from "../plan/settings.ts";
 import { formatSize } from "../plan/units.ts";
 import { defer, type Deferred, ignore, optional } from "../promises.ts";
 import type { System } from "../system.ts";
@@ -9,6 +9,9 @@ import { CHUNKS_PER_TURN } from "./sources.ts";
 
 /** The most that a sink is given at once. It is what an empty pipe takes. */
 export const LONGEST_WRITE = 64 * 1024;
+
+const MOST_BYTES_PER_UNIT = 3;
+let encoder: InstanceType<typeof TextEncoder> | undefined;
 
 /** What stdin needs from the run that it belongs to. */
 export interface StdinOwner {
@@ -39,16 +42,16 @@ export class Stdin {
     this.#owner = owner;
   }
 
-  /** Rejects when the child no longer reads. The chunk must not change meanwhile. */
-  write(chunk: Uint8Array): Promise<void> {
-    if (this.#state === "open" && (this.#bytes += chunk.length) > this.#limit) {
+  /** Rejects when the child no longer reads. The data must not change meanwhile. */
+  write(data: FixedInput["data"], bytes: number = Buffer.byteLength(data)): Promise<void> {
+    if (this.#state === "open" && (this.#bytes += bytes) > this.#limit) {
       const message = `The input was larger than the inputLimit of ${formatSize(this.#limit)}`;
       this.#fail({ status: "supervision-failed", code: "input-too-large", message });
       return optional(Promise.reject(new RangeError(message)));
     }
     if (this.#state !== "open") return optional(Promise.reject(closedError()));
     const endWrite = this.#owner.beginWrite();
-    const written = this.#last.then(() => this.#sendInSlices(chunk, endWrite));
+    const written = this.#last.then(() => this.#sendInSlices(data, endWrite));
     this.#last = written.catch(ignore);
     return written;
   }
@@ -65,12 +68,12 @@ export class Stdin {
 
   /** Writes all of the input, and closes. A child that leaves some unread is within its rights. */
   async feed(input: CleanInput): Promise<void> {
-    if (input instanceof Uint8Array) return await this.write(input).then(() => this.close(), ignore);
+    if (input.bytes !== undefined) return await this.write(input.data, input.bytes).then(() => this.close(), ignore);
     try {
-      const chunks = iteratorOf(input);
+      const chunks = iteratorOf(input.data);
       this.#cancelSource = () => void chunks.return?.().catch(ignore);
       for (let step = await chunks.next(); !step.done; step = await chunks.next()) {
-        if (!await this.write(chunkBytes(step.value)).then(() => true, () => false)) return;
+        if (!await this.write(checkChunk(step.value)).then(() => true, () => false)) return;
       }
       this.#cancelSource = undefined;
       await this.close();
@@ -100,9 +103,9 @@ export class Stdin {
   }
 
   /** The end of each slice shows that the child reads. */
-  async #sendInSlices(chunk: Uint8Array, endFirstWrite: () => void): Promise<void> {
-    for (let at = 0, endWrite = endFirstWrite; at === 0 || at < chunk.length; at += LONGEST_WRITE) {
-      await this.#send(chunk.subarray(at, at + LONGEST_WRITE));
+  async #sendInSlices(data: FixedInput["data"], endWrite: () => void): Promise<void> {
+    for (const slice of slicesOf(data)) {
+      await this.#send(slice);
       endWrite();
       endWrite = this.#owner.beginWrite();
     }
@@ -126,14 +129,27 @@ function closedError(cause?: unknown): Error {
   return new Error("The child's stdin is closed", { cause });
 }
 
-function chunkBytes(chunk: unknown): Uint8Array {
-  if (chunk instanceof Uint8Array) return chunk;
-  if (typeof chunk === "string") return Buffer.from(chunk);
+/** There is always one, which may be empty. */
+function* slicesOf(data: FixedInput["data"]): Generator<Uint8Array> {
+  let at = 0;
+  do {
+    if (typeof data !== "string") yield data.subarray(at, at += LONGEST_WRITE);
+    else {
+      const slice = Buffer.allocUnsafe(Math.min(LONGEST_WRITE, MOST_BYTES_PER_UNIT * (data.length - at)));
+      const { read, written } = (encoder ??= new TextEncoder()).encodeInto(data.slice(at, at + LONGEST_WRITE), slice);
+      at += read;
+      yield slice.subarray(0, written);
+    }
+  } while (at < data.length);
+}
+
+function checkChunk(chunk: unknown): FixedInput["data"] {
+  if (chunk instanceof Uint8Array || typeof chunk === "string") return chunk;
   throw new TypeError(`each chunk must be a string or a Uint8Array; got ${show(chunk)}`);
 }
 
 /** A stream's own iterator cannot be left while it waits for a chunk, so the stream itself is ended. */
-function iteratorOf(input: Exclude<CleanInput, Uint8Array>): AsyncIterator<unknown> {
+function iteratorOf(input: InputStream): AsyncIterator<unknown> {
   if (!(input instanceof ReadableStream)) {
     const chunks = input[Symbol.asyncIterator]();
     const leave = async (): Promise<IteratorResult<unknown>> => {

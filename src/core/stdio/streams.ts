@@ -87,7 +87,7 @@ export class Streams {
     const merged = stdout === "pipe" ? "stdout" : stdout === "inherit" ? { fd: HOST_FD.stdout } : stdout;
     return {
       stdin: connections.stdin ?? (typeof stdin === "object" ? { fd: this.redirects.fds.stdin as number } : stdin),
-      inputBytes: connections.input instanceof Uint8Array ? connections.input.length : undefined,
+      inputBytes: connections.input?.bytes,
       stdout,
       stderr: mergeStderr ? merged : this.#routeOutput("stderr", connections),
     };

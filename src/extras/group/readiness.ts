@@ -1,6 +1,6 @@
 import type { Clock } from "../../core/backend.ts";
 import type { Runner, RunningProcess, RunOptions } from "../../core/calls/api.ts";
-import { toExpression, waitFor } from "../../core/calls/handle/waiting.ts";
+import { toMatcher, waitFor } from "../../core/calls/handle/waiting.ts";
 import { checkFields, isRecord, wrong } from "../../core/plan/checks.ts";
 import { type Command, toArgv } from "../../core/plan/command.ts";
 import type { Settings } from "../../core/plan/settings.ts";
@@ -53,7 +53,7 @@ export function forProbes(options: RunOptions): RunOptions {
 function byOutput(ready: Record<string, unknown>, { clock, settings }: ReadinessContext): Readiness {
   if (settings.stdout === "inherit") throw new TypeError('ready.output cannot see an inherited stdout; use "tee"');
   const { timeout = DEFAULT_TIMEOUT_MS } = checkFields({ output: ignore, timeout: parseTimeout }, ready, "ready");
-  toExpression(ready.output, "ready.output");
+  toMatcher(ready.output, "ready.output");
   return async (process, signal) => {
     try {
       await process.waitForOutput(ready.output as string | RegExp, { timeout, signal });

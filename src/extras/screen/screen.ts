@@ -1,5 +1,5 @@
 import { TERMINAL, type TerminalFeed } from "../../core/calls/handle/terminal-feed.ts";
-import { describePattern, timeoutError, toExpression, WAIT_CHECKS, waitFor } from "../../core/calls/handle/waiting.ts";
+import { describePattern, timeoutError, toMatcher, WAIT_CHECKS, waitFor } from "../../core/calls/handle/waiting.ts";
 import { maskText } from "../../core/output/secrets/masker.ts";
 import { checkBoolean, checkFields, isRecord, wrong } from "../../core/plan/checks.ts";
 import { type Duration, formatDuration } from "../../core/plan/units.ts";
@@ -76,12 +76,12 @@ class EmulatedScreen implements Screen {
 
   async waitFor(pattern: unknown, options: unknown = {}): Promise<RegExpExecArray> {
     const site = callSiteOf(this.waitFor);
-    const [expression, limits] = [toExpression(pattern), checkFields(WAIT_CHECKS, options)];
+    const [matcher, limits] = [toMatcher(pattern), checkFields(WAIT_CHECKS, options)];
     const emulator = this.#emulator;
     let isOver = false;
     const search = async (): Promise<RegExpExecArray | null> => {
       for (; !isOver; await emulator.changed.wait()) {
-        const match = expression.exec(this.#render("rows")) ?? expression.exec(this.#render("lines"));
+        const match = matcher.exec(this.#render("rows")) ?? matcher.exec(this.#render("lines"));
         if (match || emulator.hasEnded) return match;
       }
       return null;

@@ -1,18 +1,16 @@
 import type { ByteSink, SpawnedProcess, SpawnRequest } from "../../core/backend.ts";
 import { LONGEST_WRITE } from "../../core/stdio/stdin.ts";
-import { closeQuietly, fs, IS_OLD_DENO, O_PATH, orNull } from "../system/builtins.ts";
+import { closeQuietly, fs, IS_OLD_DENO, orNull } from "../system/builtins.ts";
+import { PIPE_BUF } from "../system/files.ts";
 import { toolRequest } from "../runtime.ts";
 
 type Spawn = (request: SpawnRequest) => SpawnedProcess;
-
-/** What every pipe holds, so a write of this much never blocks on an empty one. */
-const PAGE = 4096;
 
 /** The two things that need the child's end of a pipe: merging stderr, and freeing a write that blocks. */
 export function needsHeldPipes({ stdin, stderr, inputBytes }: SpawnRequest): { merges: boolean; mayBlock: boolean } {
   return {
     merges: stderr === "stdout",
-    mayBlock: !IS_OLD_DENO && stdin === "pipe" && (inputBytes ?? Infinity) > PAGE,
+    mayBlock: !IS_OLD_DENO && stdin === "pipe" && (inputBytes ?? Infinity) > PIPE_BUF,
   };
 }
 
@@ -32,8 +30,8 @@ export function spawnWithHeldPipes(request: SpawnRequest, spawn: Spawn, spawnNat
     orNull(() => fs.openSync(`/proc/${holder.pid}/fd/${fd}`, flags));
   // An old Deno takes O_WRONLY for reading too, and the child would then never get SIGPIPE.
   const output = merges ? take(1, IS_OLD_DENO ? "a" : fs.constants.O_WRONLY) : null;
-  const slot = mayBlock ? take(0, O_PATH) : null;
-  const input = slot === null ? null : take(0, fs.constants.O_RDONLY);
+  const ownEnd = mayBlock ? take(0, fs.constants.O_WRONLY | fs.constants.O_NONBLOCK) : null;
+  const input = ownEnd === null ? null : take(0, fs.constants.O_RDONLY);
   holder.kill("SIGKILL");
   let child: SpawnedProcess | undefined;
   try {
@@ -44,32 +42,36 @@ export function spawnWithHeldPipes(request: SpawnRequest, spawn: Spawn, spawnNat
     });
     return {
       ...child,
-      ...input !== null && { stdin: freeable(holder, slot as number) },
+      ...input !== null && { stdin: freeable(holder, ownEnd as number) },
       ...output !== null && { stdout: holder.stdout },
     };
   } finally {
-    for (const fd of [input, output, child && input !== null ? null : slot]) if (fd !== null) closeQuietly(fd);
+    for (const fd of [input, output, child && input !== null ? null : ownEnd]) if (fd !== null) closeQuietly(fd);
     if (!child || input === null) holder.stdin?.abort();
     if (!child || output === null) void holder.stdout?.cancel();
   }
 }
 
-/** Deno cannot cancel a write, which keeps the host alive while any process holds the pipe unread. Reading it frees it. */
-function freeable(holder: SpawnedProcess, slot: number): ByteSink {
+/**
+ * Deno cannot cancel a write, which keeps the host alive while any process holds the pipe unread. Reading it frees it.
+ * `ownEnd` is a second writing end, which does not block.
+ */
+function freeable(holder: SpawnedProcess, ownEnd: number): ByteSink {
   const sink = holder.stdin as ByteSink;
   let isWriting = false;
   let isClosed = false;
   const close = (): void => {
-    if (isWriting) discardFrom(slot);
+    if (isWriting) discardFrom(ownEnd);
     isClosed = true;
-    closeQuietly(slot);
+    closeQuietly(ownEnd);
     sink.abort();
   };
   return {
     async write(chunk: Uint8Array): Promise<void> {
       // Until it is gone, the holder could read what is meant for the child.
       await holder.exited;
-      if (isClosed) return;
+      // Deno's own write takes as long as a child's answer does. A short one goes through whole or not at all.
+      if (isClosed || (chunk.length <= PIPE_BUF && orNull(() => fs.writeSync(ownEnd, chunk)))) return;
       isWriting = true;
       await sink.write(chunk).finally(() => isWriting = false);
     },
@@ -78,8 +80,8 @@ function freeable(holder: SpawnedProcess, slot: number): ByteSink {
   };
 }
 
-function discardFrom(slot: number): void {
-  const fd = orNull(() => fs.openSync(`/proc/self/fd/${slot}`, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK));
+function discardFrom(ownEnd: number): void {
+  const fd = orNull(() => fs.openSync(`/proc/self/fd/${ownEnd}`, fs.constants.O_RDONLY | fs.constants.O_NONBLOCK));
   if (fd === null) return;
   orNull(() => fs.readSync(fd, new Uint8Array(LONGEST_WRITE)));
   closeQuietly(fd);

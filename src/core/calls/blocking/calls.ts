@@ -27,7 +27,7 @@ function refuseUnsupported<Planned extends Call>({ isCustom }: Context, call: Pl
     "a pipeline": call.stages,
     "signal": signal,
     "hostSignals": hostSignals,
-    "a stream as input": input && !(input instanceof Uint8Array),
+    "a stream as input": input && input.bytes === undefined,
     "a stream as output": call.plan.stdout.isStreamed || call.plan.stderr.isStreamed,
   }).find(([, isAsked]) => isAsked) ?? [];
   if (what) throw new TypeError(`A blocking call cannot serve ${what}; use the asynchronous call`);
@@ -59,7 +59,7 @@ class BlockingRun {
     this.#inbox = this.#client.submit({
       plan: this.#call.plan,
       launch: "status" in launch ? STOPPED : launch,
-      input: this.#call.settings.input as Uint8Array | undefined,
+      input: this.#call.settings.input,
       observed: STREAMS.filter((stream) => this.#observers[stream].length > 0),
       periods: this.#monitors.ticks.map(({ period }) => period),
     }, this.#call.live);

@@ -3,6 +3,7 @@ import type { Interruption } from "../../fault.ts";
 import type { Launch } from "../../plan/launch.ts";
 import type { DisableReason } from "../../plan/options.ts";
 import type { Plan } from "../../plan/plan.ts";
+import type { CleanInput } from "../../plan/settings.ts";
 import type { Outcome, Termination } from "../../supervise/outcome.ts";
 import type { Captured } from "../../stdio/streams.ts";
 
@@ -10,7 +11,7 @@ import type { Captured } from "../../stdio/streams.ts";
 export interface RunRequest {
   readonly plan: Plan;
   readonly launch: Launch | Interruption;
-  readonly input: Uint8Array | undefined;
+  readonly input: CleanInput | undefined;
   readonly observed: readonly StreamName[];
   /** The periods of the process monitors. */
   readonly periods: readonly number[];

@@ -11,7 +11,7 @@ import { OutputSearch } from "../../output/readers/search.ts";
 import { checkBoolean, checkFields, integer, oneOf } from "../../plan/checks.ts";
 import { checkText } from "../../plan/command.ts";
 import { knownSignal } from "../../plan/plan.ts";
-import { checkSignalName, toBytes } from "../../plan/settings.ts";
+import { checkSignalName, fixInput } from "../../plan/settings.ts";
 import { checkSize } from "../../plan/terminal.ts";
 import { formatDuration, parseDuration } from "../../plan/units.ts";
 import { defer, ignore, optional } from "../../promises.ts";
@@ -32,7 +32,7 @@ import { checkSource, discardIfLate } from "../lines.ts";
 import { OpenPrompt } from "./open-prompt.ts";
 import { sharedStderr } from "./shared-stderr.ts";
 import { TERMINAL, type TerminalFeed, terminalFeed } from "./terminal-feed.ts";
-import { describePattern, timeoutError, toExpression, WAIT_CHECKS, waitFor } from "./waiting.ts";
+import { describePattern, timeoutError, toMatcher, WAIT_CHECKS, waitFor } from "./waiting.ts";
 
 export async function start(invocation: Invocation): Promise<ProcessHandle> {
   const call = planCall(invocation, "start");
@@ -118,7 +118,7 @@ export class ProcessHandle {
 
   write(data: unknown): Promise<void> {
     try {
-      const written = this.#ownStdin().write(toBytes(data, "The data to write"));
+      const written = this.#ownStdin().write(fixInput(data, "The data to write").data);
       this.#prompt.onWrite();
       return optional(written);
     } catch (error) {
@@ -140,14 +140,14 @@ export class ProcessHandle {
   async waitForOutput(pattern: unknown, options: unknown = {}): Promise<RegExpExecArray> {
     const site = callSiteOf(this.waitForOutput);
     const { source, ...limits } = checkFields({ source: checkSource, ...WAIT_CHECKS }, options);
-    const expression = toExpression(pattern);
+    const matcher = toMatcher(pattern);
     // Whoever names no source expects stdout to be among what is searched.
     if (!source) this.#seenOf("stdout", "waitForOutput");
     const streams = this.#seenOf(source ?? "all", "waitForOutput");
     limits.signal?.throwIfAborted();
 
     const found = defer<RegExpExecArray | null>();
-    const giveUp = this.#search.find(expression, streams, found.resolve);
+    const giveUp = this.#search.find(matcher, streams, found.resolve);
     const match = await waitFor(found.promise, limits, this.#call.host.clock).finally(giveUp);
     if (match && match !== "timeout") return match;
 

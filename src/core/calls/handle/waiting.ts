@@ -1,5 +1,6 @@
 import type { Clock } from "../../backend.ts";
 import { show } from "../../fault.ts";
+import type { Matcher } from "../../output/readers/search.ts";
 import { maskText } from "../../output/secrets/masker.ts";
 import { checkAbortSignal, wrong } from "../../plan/checks.ts";
 import { parseTimeout } from "../../plan/units.ts";
@@ -11,17 +12,18 @@ import { Timer } from "../../timer.ts";
 export const WAIT_CHECKS = { timeout: parseTimeout, signal: checkAbortSignal };
 
 /** Gives the event's value, or `"timeout"`, or rejects with the signal's reason. */
-export async function waitFor<T>(
+export function waitFor<T>(
   event: Promise<T>,
   { timeout = Infinity, signal }: { readonly timeout?: number; readonly signal?: AbortSignal },
   clock: Clock,
 ): Promise<T | "timeout"> {
-  signal?.throwIfAborted();
+  if (timeout === Infinity && !signal) return event;
+  if (signal?.aborted) return Promise.reject(signal.reason);
   const ended = defer<T | "timeout">();
   event.then(ended.resolve, ended.reject);
   const timer = new Timer(clock, timeout, () => ended.resolve("timeout"));
   const stopListening = signal ? onAbort(signal, ended.reject) : ignore;
-  return await ended.promise.finally(() => {
+  return ended.promise.finally(() => {
     timer.cancel();
     stopListening();
   });
@@ -32,13 +34,19 @@ export function timeoutError(message: string): Error {
   return Object.assign(new Error(message), { name: "TimeoutError" });
 }
 
-/** A pattern with no state: the flags `g` and `y` would make it remember where it last matched. */
-export function toExpression(pattern: unknown, name: string = "pattern"): RegExp {
+export function toMatcher(pattern: unknown, name: string = "pattern"): Matcher {
+  // The flags `g` and `y` would make it remember where it last matched.
   if (pattern instanceof RegExp) return new RegExp(pattern.source, pattern.flags.replace(/[gy]/g, ""));
   if (typeof pattern !== "string" || pattern === "") {
     wrong(name, "a RegExp, or a string that is not empty", pattern);
   }
-  return new RegExp(pattern.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
+  // To compile a RegExp would take longer than a short exchange with the child.
+  return {
+    exec(input: string): RegExpExecArray | null {
+      const index = input.indexOf(pattern);
+      return index < 0 ? null : Object.assign([pattern], { index, input, groups: undefined }) as RegExpExecArray;
+    },
+  };
 }
 
 export function describePattern(pattern: unknown, secrets: readonly string[]): string {

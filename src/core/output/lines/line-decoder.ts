@@ -8,6 +8,8 @@ export interface LineRules {
   readonly splitOnCR: boolean;
 }
 
+const CR = 13;
+
 /** The lines that one chunk finished. Each is cut only when it is asked for, so that it can die young. */
 export class LineBatch {
   /** The start of the first line, from earlier chunks. */
@@ -16,7 +18,7 @@ export class LineBatch {
   readonly #end: number;
   #at = 0;
 
-  /** The lines are those of `text` up to `end`, each with LF after it. */
+  /** The lines are those of `text` up to `end`, each with LF or CRLF after it. */
   constructor(prefix: string = "", text: string = "", end: number = text.length) {
     this.#prefix = prefix;
     this.#text = text;
@@ -32,7 +34,8 @@ export class LineBatch {
     const at = this.#at;
     const ending = this.#text.indexOf("\n", at);
     this.#at = ending + 1;
-    return at === 0 ? this.#prefix + this.#text.slice(0, ending) : this.#text.slice(at, ending);
+    const line = this.#text.slice(at, ending > at && this.#text.charCodeAt(ending - 1) === CR ? ending - 1 : ending);
+    return at === 0 ? this.#prefix + line : line;
   }
 
   /** Where the first line of more than `limit` bytes begins, or -1. It uses the batch up. */
@@ -103,8 +106,10 @@ export class LineDecoder {
       else this.#unfinished = this.#unfinished.slice(0, -1);
     }
     this.#afterCR = text.endsWith("\r");
-    if (text.includes("\r")) text = text.replace(splitOnCR ? /\r\n?/g : /\r\n/g, "\n");
-    if (splitOnCR) this.#noteDrawing(chunkText);
+    if (splitOnCR) {
+      text = text.replace(/\r\n?/g, "\n");
+      this.#noteDrawing(chunkText);
+    }
     if (this.#isGiven) text = this.#afterGivenLine(text);
 
     const [prefix, end] = [this.#unfinished, text.lastIndexOf("\n") + 1];

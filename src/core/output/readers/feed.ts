@@ -107,7 +107,9 @@ export class Feed<T> implements AsyncIterableIterator<T> {
   #step<Value>(take: (batch: Batch<T>) => Value): Promise<IteratorResult<Value, undefined>> {
     if (this.#isTooLate?.()) this.#discard();
     const batch = this.#batch;
-    return batch === null || batch.isEmpty ? this.#stepLater(take) : Promise.resolve({ value: take(batch), done: false });
+    return batch === null || batch.isEmpty
+      ? this.#stepLater(take)
+      : Promise.resolve({ value: take(batch), done: false });
   }
 
   #stepLater<Value>(take: (batch: Batch<T>) => Value): Promise<IteratorResult<Value, undefined>> {

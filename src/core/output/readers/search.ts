@@ -5,6 +5,9 @@ import type { Observer } from "../observer.ts";
 import { settledLength, stripEscapes } from "../escapes.ts";
 import type { Follower, Replay } from "./replay.ts";
 
+/** What is looked for. It keeps no state. */
+export type Matcher = Pick<RegExp, "exec">;
+
 /** How far a search has read a stream, and what it has read there and not used up. */
 interface Position {
   readonly offset: number;
@@ -29,7 +32,7 @@ export class OutputSearch {
   }
 
   /** Calls back once: with the next match, or with `null` when the streams end. Gives a function that gives up. */
-  find(pattern: RegExp, streams: readonly StreamName[], onDone: (match: RegExpExecArray | null) => void): () => void {
+  find(pattern: Matcher, streams: readonly StreamName[], onDone: (match: RegExpExecArray | null) => void): () => void {
     let open = streams.length;
     const followers = streams.map((stream): Follower => {
       const last = this.#afterLastMatch[stream];
