@@ -1,26 +1,30 @@
 // The least that a job can be done with: the runtime's own call, with no supervision, no limit and nothing kept.
 import { RUNTIME } from "./runtimes.mjs";
 
-/** Starts a program, and gives a function that reads its next chunk. */
-const OPENERS = {
+/** Starts a program, and gives functions that read its next chunk and write to it. */
+export const openBare = {
   node([file, ...args]) {
-    const chunks = process.getBuiltinModule("node:child_process").spawn(file, args).stdout[Symbol.asyncIterator]();
-    return async () => (await chunks.next()).value;
+    const { stdin, stdout } = process.getBuiltinModule("node:child_process").spawn(file, args);
+    const chunks = stdout[Symbol.asyncIterator]();
+    return { read: async () => (await chunks.next()).value, write: (bytes) => stdin.write(bytes) };
   },
   bun(argv) {
-    const reader = Bun.spawn(argv).stdout.getReader();
-    return async () => (await reader.read()).value;
+    const { stdin, stdout } = Bun.spawn(argv, { stdin: "pipe" });
+    const reader = stdout.getReader();
+    return { read: async () => (await reader.read()).value, write: (bytes) => (stdin.write(bytes), stdin.flush()) };
   },
   deno([file, ...args]) {
-    const reader = new Deno.Command(file, { args, stdout: "piped" }).spawn().stdout.getReader({ mode: "byob" });
+    const { stdin, stdout } = new Deno.Command(file, { args, stdin: "piped", stdout: "piped" }).spawn();
+    const [reader, writer] = [stdout.getReader({ mode: "byob" }), stdin.getWriter()];
     let buffer = new ArrayBuffer(2 ** 16);
-    return async () => {
+    async function read() {
       const { done, value } = await reader.read(new Uint8Array(buffer));
       buffer = value.buffer;
       return done ? undefined : value;
-    };
+    }
+    return { read, write: (bytes) => writer.write(bytes) };
   },
-};
+}[RUNTIME];
 
 /** It knows only of LF, and of output that ends with one. */
 export class BareLines {
@@ -30,7 +34,7 @@ export class BareLines {
   #at = 0;
 
   constructor(argv) {
-    this.#read = OPENERS[RUNTIME](argv);
+    this.#read = openBare(argv).read;
   }
 
   next() {
@@ -53,7 +57,7 @@ export class BareLines {
   async #nextChunk() {
     for (let start = "", chunk; (chunk = await this.#read());) {
       start += this.#text.slice(this.#at);
-      [this.#text, this.#at] = [this.#decoder.decode(chunk, { stream: true }), 0];
+      [this.#text, this.#at] = [this.#decoder.decode(chunk, { stream: chunk.at(-1) > 127 }), 0];
       const end = this.#cut();
       if (end !== null) return { value: start + end, done: false };
     }

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { CONTENDERS } from "./contenders.mjs";
-import { BareLines } from "./floors.mjs";
+import { BareLines, openBare } from "./floors.mjs";
 import { GROUP_JOBS } from "./groups.mjs";
 import { input } from "./inputs.mjs";
 import { SUBJECT } from "./runtimes.mjs";
@@ -131,6 +131,13 @@ export const JOBS = {
         return async (line) => {
           cat.stdin.write(`${line}\n`);
           return (await lines.next()).value;
+        };
+      },
+      bare() {
+        const [{ read, write }, encoder, decoder] = [openBare(["/bin/cat"]), new TextEncoder(), new TextDecoder()];
+        return async (line) => {
+          await write(encoder.encode(line));
+          return decoder.decode(await read());
         };
       },
     };

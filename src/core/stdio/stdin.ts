@@ -10,9 +10,6 @@ import { CHUNKS_PER_TURN } from "./sources.ts";
 /** The most that a sink is given at once. It is what an empty pipe takes. */
 export const LONGEST_WRITE = 64 * 1024;
 
-const MOST_BYTES_PER_UNIT = 3;
-let encoder: InstanceType<typeof TextEncoder> | undefined;
-
 /** What stdin needs from the run that it belongs to. */
 export interface StdinOwner {
   interrupt(reason: Interruption): void;
@@ -131,16 +128,14 @@ function closedError(cause?: unknown): Error {
 
 /** There is always one, which may be empty. */
 function* slicesOf(data: FixedInput["data"]): Generator<Uint8Array> {
-  let at = 0;
-  do {
-    if (typeof data !== "string") yield data.subarray(at, at += LONGEST_WRITE);
+  for (let at = 0, end; at === 0 || at < data.length; at = end) {
+    end = at + LONGEST_WRITE;
+    if (typeof data !== "string") yield data.subarray(at, end);
     else {
-      const slice = Buffer.allocUnsafe(Math.min(LONGEST_WRITE, MOST_BYTES_PER_UNIT * (data.length - at)));
-      const { read, written } = (encoder ??= new TextEncoder()).encodeInto(data.slice(at, at + LONGEST_WRITE), slice);
-      at += read;
-      yield slice.subarray(0, written);
+      const wouldSplitPair = Number(data.codePointAt(end - 1)) > 0xffff;
+      yield* slicesOf(Buffer.from(data.slice(at, wouldSplitPair ? --end : end)));
     }
-  } while (at < data.length);
+  }
 }
 
 function checkChunk(chunk: unknown): FixedInput["data"] {
