@@ -9,8 +9,9 @@ import { readText } from "../system/files.ts";
 import { type RawVariable, rawVariables } from "../system/raw-variables.ts";
 import { stillLaunching, watchExec } from "./exec-watch.ts";
 import { checkInheritedSignals } from "./inherited-signals.ts";
-import { canReap, reaperRequest } from "./reaper-script.ts";
+import { reaperRequest } from "./reaper-script.ts";
 import { spawnUnderReaper } from "./reaper.ts";
+import { SYSTEM_CALLS } from "./system-calls.ts";
 import {
   type FinalSteps,
   finalSteps,
@@ -60,13 +61,14 @@ export function withLauncher(spawnBare: Spawn, runtime: Shortcomings): Spawn {
   function launch(request: SpawnRequest, skipped: ReadonlySet<string> = refusing): ReturnType<Spawn> {
     const { argv0, env, stderr, terminal } = request;
     const hasProc = runtime.hasProc();
-    const reaps = request.isMeasured && hasProc && canReap() && !skipped.has("perl") && systemProgram("perl");
+    const reaps = request.isMeasured && hasProc && SYSTEM_CALLS && !skipped.has("perl") && systemProgram("perl");
     const outermost = reaps ? reaperRequest(request) : request;
     const session = hasProc && request.detached && runtime.avoidsDetached ? newSession() : null;
     const mark = hasProc && request.mark ? markInLimit(request.mark, outermost.env, skipped) : null;
     const closesCopies = runtime.copiesStreams?.(request) ?? false;
     const steps: FinalSteps = {
       closesCopies,
+      wantsSession: session !== null,
       terminal,
       reaper: reaps ? request : undefined,
       mergesStderr: closesCopies && Boolean(runtime.confusesStreams) && typeof stderr === "object" && stderr.fd === 1,
@@ -77,7 +79,7 @@ export function withLauncher(spawnBare: Spawn, runtime: Shortcomings): Spawn {
       return spawn(request);
     }
     const last = finalSteps({ ...steps, argv0, ...!hasProc && { rawVariables: loaderVariables(env) } });
-    const wrappers = [session, mark, last].filter((wrapper) => wrapper !== null);
+    const wrappers = [last?.startsSession ? null : session, mark, last].filter((wrapper) => wrapper !== null);
     const without = (name: string): ReturnType<Spawn> => launch(request, new Set([...skipped, name]));
     // A reaper, and the step that takes a terminal, each report on the exec themselves.
     if (reaps || terminal) {
@@ -136,7 +138,7 @@ export function withLauncher(spawnBare: Spawn, runtime: Shortcomings): Spawn {
 export function wrap(request: SpawnRequest, wrappers: readonly Wrapper[]): SpawnRequest {
   const [file = "", ...args] = [...wrappers.flatMap(({ argv }) => argv), request.file, ...request.args];
   const env = wrappers.reduce((all, { env }) => env ? { ...all, ...env } : all, request.env);
-  const detached = request.detached && !wrappers.some(({ name }) => name === "setsid");
+  const detached = request.detached && !wrappers.some(({ startsSession }) => startsSession);
   return { ...request, file, args, env, detached, argv0: undefined };
 }
 

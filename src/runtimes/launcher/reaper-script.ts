@@ -1,31 +1,6 @@
 import type { Environment, SpawnRequest } from "../../core/backend.ts";
+import { SYSTEM_CALLS, type SystemCalls } from "./system-calls.ts";
 
-/** Linux's numbers for the system calls that perl has no word for, or only in a module that is slow to load. */
-const GENERIC = {
-  prctl: 167,
-  setsid: 157,
-  memfdCreate: 279,
-  getrusage: 165,
-  clockGettime: 113,
-  setgroups: 159,
-  setgid: 144,
-  setuid: 146,
-};
-const SYSTEM_CALLS: Readonly<Record<string, typeof GENERIC>> = {
-  x64: {
-    prctl: 157,
-    setsid: 112,
-    memfdCreate: 319,
-    getrusage: 98,
-    clockGettime: 228,
-    setgroups: 116,
-    setgid: 106,
-    setuid: 105,
-  },
-  arm64: GENERIC,
-  riscv64: GENERIC,
-  loong64: GENERIC,
-};
 const [SET_CHILD_SUBREAPER, CLOEXEC, MONOTONIC, OF_CHILDREN] = [36, 1, 1, -1];
 
 export const REAPER_TITLE = "runleash-reaper";
@@ -38,10 +13,6 @@ const HIDDEN = "RUNLEASH_ENV_";
 
 /** What the child is still to be given after the fork. */
 export type ChildSetup = Pick<SpawnRequest, "detached" | "uid" | "gid">;
-
-export function canReap(): boolean {
-  return process.arch in SYSTEM_CALLS;
-}
 
 /**
  * The request for the reaper itself. It stays the host's user, whom another's child cannot signal. So it must not act
@@ -62,7 +33,7 @@ export function reaperRequest(request: SpawnRequest): SpawnRequest {
  * the error's number if the exec failed. A line of the log is `<wait status> <wall ms> <CPU ms> <largest KiB>`.
  */
 export function forkUnderReaper({ detached, uid, gid }: ChildSetup): string {
-  const calls = SYSTEM_CALLS[process.arch] as typeof GENERIC;
+  const calls = SYSTEM_CALLS as SystemCalls;
   const changes = [[calls.setgid, gid], [calls.setuid, uid]].filter(([, id]) => id !== undefined);
   const changeUser = `syscall ${calls.setgroups}, 0, 0;
 if (${changes.map((call) => `syscall(${call.join()})`).join(" or ")}) { syswrite $report, $! + 0; exit 1 }

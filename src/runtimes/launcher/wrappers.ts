@@ -6,6 +6,7 @@ import { readText } from "../system/files.ts";
 import type { RawVariable } from "../system/raw-variables.ts";
 import { type Ioctls, ioctlsOf, takeTerminal } from "../terminal/ioctls.ts";
 import { type ChildSetup, forkUnderReaper } from "./reaper-script.ts";
+import { SYSTEM_CALLS } from "./system-calls.ts";
 
 /** A system program that changes one thing about its own process, and then becomes the rest of its arguments. */
 export interface Wrapper {
@@ -13,6 +14,7 @@ export interface Wrapper {
   readonly argv: readonly string[];
   /** Variables for the wrapper alone, which it removes. */
   readonly env?: Environment;
+  readonly startsSession?: boolean;
 }
 
 const paths = new Map<string, string | undefined>();
@@ -31,7 +33,8 @@ function wrapper(name: string, ...args: string[]): Wrapper | null {
 }
 
 export function newSession(): Wrapper | null {
-  return wrapper("setsid");
+  const setsid = wrapper("setsid");
+  return setsid && { ...setsid, startsSession: true };
 }
 
 /** Limits that Linux ignores, or that a huge value leaves without effect. A nested run takes the next one. */
@@ -65,6 +68,8 @@ export interface FinalSteps {
   /** Close the copies of the standard streams, which are above descriptor 9. */
   readonly closesCopies: boolean;
   readonly mergesStderr: boolean;
+  /** Start a session too, if that can be done here. It saves the exec of `setsid`, but is not worth one of perl. */
+  readonly wantsSession: boolean;
   readonly resetsSignals: boolean;
   /** Variables to give their bytes back. */
   readonly rawVariables: readonly RawVariable[];
@@ -92,7 +97,7 @@ export function hasSteps({ closesCopies, resetsSignals, rawVariables, reaper, te
 
 /** It has to be the last wrapper, since each exec sets `argv0` anew. */
 export function finalSteps(
-  { closesCopies, mergesStderr, resetsSignals, rawVariables, argv0, reaper, terminal }: FinalSteps,
+  { closesCopies, mergesStderr, wantsSession, resetsSignals, rawVariables, argv0, reaper, terminal }: FinalSteps,
 ): Wrapper | null {
   const raw = rawVariables.map(({ name, bytes }) => `${Buffer.from(name).toString("hex")}:${bytes.toString("hex")}`);
   const steps = [
@@ -104,7 +109,10 @@ export function finalSteps(
     terminal && takeTerminal(terminal, ioctlsOf() as Ioctls),
   ];
   if (!steps.some(Boolean) && argv0 === undefined) return null;
+  const session = wantsSession && SYSTEM_CALLS && `syscall ${SYSTEM_CALLS.setsid};`;
   // These flags, and the variable, keep perl from acting on the child's PERL5OPT, PERL_UNICODE and locale.
-  const perl = wrapper("perl", "-ftX", "-C0", "-e", [...steps.filter(Boolean), EXEC].join(""), "--", argv0 ?? "");
-  return perl && { ...perl, env: { PERL_SKIP_LOCALE_INIT: "1", ...raw[0] && { RUNLEASH_RAW: raw.join() } } };
+  const script = [session, ...steps, EXEC].filter(Boolean).join("");
+  const perl = wrapper("perl", "-ftX", "-C0", "-e", script, "--", argv0 ?? "");
+  const env = { PERL_SKIP_LOCALE_INIT: "1", ...raw[0] && { RUNLEASH_RAW: raw.join() } };
+  return perl && { ...perl, env, startsSession: Boolean(session) };
 }
