@@ -66,10 +66,14 @@ export function fieldsOf(stat: string, most?: number): string[] {
   return stat.slice(stat.lastIndexOf(")") + 2).split(" ", most);
 }
 
-/** How many processes and threads the machine has started, or `NaN`. */
-export function countForks(os: OperatingSystem): number {
-  const stat = os.hasProc() ? os.readText("/proc/stat") : null;
-  return Number(/\nprocesses (\d+)/.exec(stat ?? "")?.[1]);
+/** The pid that the last new process or thread got. It is `NaN` or 0 where the system does not tell. */
+export function readNewestPid(os: OperatingSystem): number {
+  return os.hasProc() ? Number(os.readText("/proc/loadavg", 128)?.split(" ")[4]) : NaN;
+}
+
+/** A missing file costs far less to ask about than to open. */
+export function probePid(pid: number, os: OperatingSystem): ProcessEntry | null {
+  return os.inspect(`/proc/${pid}`) && readStat(pid, os);
 }
 
 export function readStat(pid: number | string, os: OperatingSystem): ProcessEntry | null {

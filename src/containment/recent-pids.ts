@@ -1,6 +1,6 @@
 import type { Child } from "../core/child.ts";
 import type { OperatingSystem } from "./os.ts";
-import { countForks, readStat } from "./proc.ts";
+import { probePid, readNewestPid } from "./proc.ts";
 
 /** Linux has over 300 pids whatever its settings, so this few forks cannot take the counter all the way round. */
 const MOST_FORKS = 256;
@@ -36,18 +36,18 @@ export class RecentPids {
     if (!os.hasProc()) return false;
     const forks = this.#readForks() - forksBefore;
     if (forks === 1) return false;
-    const newest = this.#readNewestPid();
+    const newest = readNewestPid(os);
     if (!(forks > 0 && forks <= MOST_FORKS && newest >= child && newest - child <= forks)) return true;
     let hasSeenOthers = false;
     for (let pid = child + 1; pid <= newest; pid++) {
       if (this.#children.has(pid)) continue;
       hasSeenOthers = true;
-      const entry = os.inspect(`/proc/${pid}`) && readStat(pid, os);
+      const entry = probePid(pid, os);
       // A thread has a pid too, and the host starts some at its first asynchronous write.
       if (entry && (isAnywhere ? !os.inspect(`/proc/${os.pid}/task/${pid}`) : entry.session === child)) return true;
     }
     // One of them may have forked and exited meanwhile.
-    return hasSeenOthers && this.#readNewestPid() !== newest;
+    return hasSeenOthers && readNewestPid(os) !== newest;
   }
 
   /** Whether it is certain that the child has no live descendant. Many runs are better served by the scan that they share. */
@@ -55,11 +55,9 @@ export class RecentPids {
     return this.#os.hasProc() && this.#children.size <= FEW_RUNS && !this.mayHaveMembers(child, forksBefore, true);
   }
 
-  #readNewestPid(): number {
-    return Number(this.#os.readText("/proc/loadavg", 128)?.split(" ")[4]);
-  }
-
+  /** It counts threads too, and is `NaN` where the system does not tell. */
   #readForks(): number {
-    return this.#forks = countForks(this.#os);
+    const stat = this.#os.hasProc() ? this.#os.readText("/proc/stat") : null;
+    return this.#forks = Number(/\nprocesses (\d+)/.exec(stat ?? "")?.[1]);
   }
 }

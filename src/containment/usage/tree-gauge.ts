@@ -3,7 +3,6 @@ import type { Gauge, Resource, Sample, SampleReceiver } from "../../core/contain
 import { within } from "../../core/timer.ts";
 import type { OperatingSystem } from "../os.ts";
 import { hasProcessTable } from "../poller.ts";
-import { countForks } from "../proc.ts";
 import type { ProcessDetails, ProcessEntry } from "../process-table.ts";
 import { CpuTotal } from "./cpu-total.ts";
 import { largestOf, MemoryTotal } from "./memory-total.ts";
@@ -16,12 +15,12 @@ export type ListMembers = () => Promise<{ members: readonly ProcessEntry[]; deta
 
 /** The shortest and the longest time between samples, by how the tree is found. */
 const INTERVALS_MS = { walk: [10, 80], proc: [40, 80], ps: [80, 320] } as const;
-/** The system keeps the peak of one process, so a tree of one can wait longer, as long as nothing forks. */
+/** The system keeps the peak of one process, so a tree of one can wait longer, as long as it does not fork. */
 const LONE_INTERVAL_MS = 640;
 /** A tree is taken to grow at least this fast, and may get this far past its limit at that speed. */
 const [BYTES_PER_MS, OVERSHOOT_BYTES, OVERSHOOT_CPU_MS] = [2 ** 20, 24 * 2 ** 20, 20];
-/** With a limit on processes, the machine's count of forks is looked at this often. */
-const FORK_CHECK_MS = 10;
+/** With a limit on processes, forks are looked for this often: the sooner, the more recently the tree has grown. */
+const [SHORTEST_FORK_CHECK_MS, LONGEST_FORK_CHECK_MS, FORK_CHECKS_PER_QUIET] = [1.25, 20, 16];
 /** How long a reaper whose tree has ended may take to write its last count. */
 const LAST_COUNT_MS = 1000;
 
@@ -36,7 +35,9 @@ export function whyUnmeasured(resource: Resource, isLocal: boolean, os: Operatin
 
 /** Samples one tree, the more often the nearer it is to a limit. */
 export class TreeGauge implements Gauge, Sampled {
-  wakesAt = 0;
+  dueAt = 0;
+  forkCheckMs = Infinity;
+  pids: number[] = [];
   readonly #child: Child;
   readonly #receiver: SampleReceiver;
   readonly #listMembers: ListMembers;
@@ -47,10 +48,11 @@ export class TreeGauge implements Gauge, Sampled {
   readonly #cpu: CpuTotal = new CpuTotal();
   readonly #memory: MemoryTotal;
   readonly #startedAt: number;
-  #last: { at: number; forks: number; memory: number; processes: number };
-  #dueAt = 0;
+  #last: { at: number; memory: number; processes: number };
+  #peak: { at: number; processes: number };
+  /** The most processes that it can have started since the last sample, or `NaN`. */
+  #forks = NaN;
   #dueAfterForkAt = 0;
-  #forkCheckMs = FORK_CHECK_MS;
   #listing: Promise<void> | null = null;
   #isFinished = false;
 
@@ -65,21 +67,25 @@ export class TreeGauge implements Gauge, Sampled {
     this.#walk = listsChildren ? new TreeWalk(os) : null;
     this.#memory = new MemoryTotal(os);
     this.#startedAt = os.clock.now();
-    this.#last = { at: this.#startedAt, forks: NaN, memory: 0, processes: 1 };
+    this.#last = { at: this.#startedAt, memory: 0, processes: 1 };
+    this.#peak = this.#last;
     this.#report({ processes: 1 });
     sampler.add(this);
   }
 
-  onPoll(now: number, forks: number): void {
-    const newForks = forks - this.#last.forks;
-    const mayHaveGrown = newForks !== 0 &&
-      (now >= this.#dueAfterForkAt || !(newForks <= this.#receiver.headroom().processes));
-    if (now >= this.#dueAt || mayHaveGrown) void this.#sample(now, forks);
-    else this.#sleep(now);
+  onForks(count: number, pid?: number): void {
+    if (!this.#walk) return;
+    if (pid !== undefined) this.pids.push(pid);
+    const isWithinLimit = (this.#forks += count) <= this.#receiver.headroom().processes;
+    this.dueAt = isWithinLimit ? Math.min(this.dueAt, this.#dueAfterForkAt) : 0;
+  }
+
+  sample(now: number): void {
+    void this.#sample(now, this.#forks !== 0);
   }
 
   async sampleNow(): Promise<void> {
-    await this.#sample(this.#os.clock.now(), countForks(this.#os));
+    await this.#sample(this.#os.clock.now(), true);
     if (!this.#isFinished) this.#sampler.add(this);
   }
 
@@ -96,16 +102,17 @@ export class TreeGauge implements Gauge, Sampled {
     return reaper.read()?.wallMs ?? null;
   }
 
-  #sample(now: number, forks: number): void | Promise<void> {
+  #sample(now: number, isForking: boolean): void | Promise<void> {
+    this.#forks = 0;
     const reaper = this.#child.reaper?.pid ?? null;
     if (this.#walk || (this.#child.reaper && reaper === null)) {
-      return this.#add(reaper === null ? [] : this.#walk?.read(reaper, forks) ?? [], now, forks);
+      return this.#add(reaper === null ? [] : this.#walk?.read(reaper, isForking) ?? [], now, isForking);
     }
-    this.wakesAt = Infinity;
+    this.dueAt = Infinity;
     return this.#listing ??= this.#listMembers().then((listed) => {
       this.#listing = null;
-      if (listed) this.#add(this.#usesOf(listed.members, listed.details), this.#os.clock.now(), forks);
-      else this.wakesAt = this.#os.clock.now() + INTERVALS_MS.ps[1];
+      if (listed) this.#add(this.#usesOf(listed.members, listed.details), this.#os.clock.now(), isForking);
+      else this.dueAt = this.#os.clock.now() + INTERVALS_MS.ps[1];
       if (!this.#isFinished) this.#sampler.add(this);
     });
   }
@@ -129,7 +136,7 @@ export class TreeGauge implements Gauge, Sampled {
     return oldestFirst.map((entry) => ({ ...entry, ...unknown, cpuMs: 0, memory: 0, ...details.useOf?.(entry) }));
   }
 
-  #add(uses: readonly ProcessUse[], now: number, forks: number): void {
+  #add(uses: readonly ProcessUse[], now: number, isForking: boolean): void {
     const { pid, reaper, isRunning } = this.#child;
     const live = uses.filter((each) => !each.isZombie && each.pid !== this.#reaperPid);
     const count = isRunning && live.some((each) => each.pid === pid) ? null : reaper?.read();
@@ -137,7 +144,8 @@ export class TreeGauge implements Gauge, Sampled {
     const memory = this.#os.hasProc()
       ? this.#memory.of(live, before.memory + this.#receiver.headroom().memory, this.#receiver.isOneOfSeveral)
       : live.reduce((sum, each) => sum + each.memory, 0);
-    this.#last = { at: now, forks, memory, processes: live.length };
+    this.#last = { at: now, memory, processes: live.length };
+    if (live.length > this.#peak.processes) this.#peak = this.#last;
     const cpu = this.#cpu.add(uses, this.#reaperPid, count?.cpuMs ?? 0);
     const largestMemory = Math.max(count?.largestMemory ?? 0, this.#os.hasProc() ? largestOf(live) : 0);
     this.#report({ cpu, memory, processes: live.length, ...largestMemory > 0 && { largestMemory } });
@@ -146,21 +154,21 @@ export class TreeGauge implements Gauge, Sampled {
     const bytesPerMs = Math.max(BYTES_PER_MS, 2 * (memory - before.memory) / Math.max(1, now - before.at));
     const threads = live.reduce((sum, each) => sum + each.threads, 0);
     const [shortest, longest] = INTERVALS_MS[this.#walk ? "walk" : this.#os.hasProc() ? "proc" : "ps"];
-    const ms = Math.min(
-      now - this.#startedAt,
-      (headroom.memory + OVERSHOOT_BYTES) / bytesPerMs,
-      (headroom.cpu + OVERSHOOT_CPU_MS) / Math.max(2, threads),
+    const ms = Math.max(
+      shortest,
+      Math.min(
+        now - this.#startedAt,
+        (headroom.memory + OVERSHOOT_BYTES) / bytesPerMs,
+        (headroom.cpu + OVERSHOOT_CPU_MS) / Math.max(2, threads),
+      ),
     );
-    const isLone = this.#walk && live.length === 1 && forks > 0 && forks === before.forks &&
-      !this.#receiver.isOneOfSeveral;
-    this.#dueAfterForkAt = onGrid(now, Math.min(ms, longest), shortest);
-    this.#dueAt = isLone ? onGrid(now, Math.min(ms, LONE_INTERVAL_MS), shortest) : this.#dueAfterForkAt;
-    this.#forkCheckMs = this.#walk && headroom.processes !== Infinity ? FORK_CHECK_MS : longest;
-    this.#sleep(now);
-  }
-
-  #sleep(now: number): void {
-    this.wakesAt = Math.min(this.#dueAt, onGrid(now, this.#forkCheckMs, this.#forkCheckMs));
+    const isLone = this.#walk && live.length === 1 && !isForking && !this.#receiver.isOneOfSeveral;
+    this.#dueAfterForkAt = onGrid(now, Math.min(ms, longest));
+    this.dueAt = isLone ? onGrid(now, Math.min(ms, LONE_INTERVAL_MS)) : this.#dueAfterForkAt;
+    if (!this.#walk) return;
+    this.pids = uses.map((each) => each.pid);
+    const quietShare = Math.max(SHORTEST_FORK_CHECK_MS, (now - this.#peak.at) / FORK_CHECKS_PER_QUIET);
+    this.forkCheckMs = headroom.processes === Infinity ? longest : Math.min(quietShare, LONGEST_FORK_CHECK_MS);
   }
 
   #report(sample: Sample): void {

@@ -6,7 +6,6 @@ export class TreeWalk {
   readonly #os: OperatingSystem;
   #reaper: ProcessUse | null = null;
   #members: ReadonlyMap<number, ProcessUse> = new Map();
-  #forks = NaN;
   /** A list of children can miss one that is on its way to a new parent, so each is read once more after a change. */
   #wasForking = true;
   #wasActive = true;
@@ -16,15 +15,14 @@ export class TreeWalk {
   }
 
   /** The reaper and then its tree. Parents come first, so a child that is collected meanwhile does not count twice. */
-  read(reaper: number, forks: number): ProcessUse[] {
-    const isForking = forks !== this.#forks || forks === 0;
+  read(reaper: number, isForking: boolean): ProcessUse[] {
     const findsNew = isForking || this.#wasForking;
-    [this.#forks, this.#wasForking] = [forks, isForking];
+    this.#wasForking = isForking;
     let members = this.#readFrom([...this.#members.keys()], findsNew);
     const isActive = members.size !== this.#members.size || members.size === 0 ||
       [...members.values()].some(({ pid, activity }) => activity !== this.#members.get(pid)?.activity);
     // Only a tree that has done something can have given the reaper anything new.
-    if (isActive || this.#wasActive) {
+    if (isActive || this.#wasActive || isForking) {
       const before = this.#reaper;
       const now = this.#reaper = readUse(reaper, this.#os);
       const orphans = findsNew ? childrenOf({ pid: reaper, threads: 1 }, this.#os) : [];
