@@ -6,7 +6,14 @@ import { splitLimit } from "../core/output/store.ts";
 import { oneOf, wrong } from "../core/plan/checks.ts";
 import type { Route } from "../core/plan/routes.ts";
 import { checkEncoding } from "../core/plan/settings.ts";
-import { formatSize, parseDuration, parseMemoryLimit, parseSize, parseTimeout } from "../core/plan/units.ts";
+import {
+  formatSize,
+  parseCpuLimit,
+  parseDuration,
+  parseMemoryLimit,
+  parseSize,
+  parseTimeout,
+} from "../core/plan/units.ts";
 import { makeTracer } from "../core/report/tracer.ts";
 import { host } from "../runtimes/host.ts";
 import {
@@ -77,7 +84,7 @@ async function runCommand(args: readonly string[]): Promise<number> {
     idleTimeout: duration(values["idle-timeout"], "--idle-timeout", parseTimeout),
     killDelay: duration(values["kill-delay"], "--kill-delay", parseDuration),
     measure: values.measure,
-    cpuLimit: duration(values["cpu-limit"], "--cpu-limit", parseTimeout),
+    cpuLimit: duration(values["cpu-limit"], "--cpu-limit", parseCpuLimit),
     memoryLimit: optionally(values["memory-limit"], "--memory-limit", parseMemoryLimit),
     processLimit: count(values["process-limit"], "--process-limit"),
     cwd: values.cwd,

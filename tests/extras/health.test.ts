@@ -194,7 +194,7 @@ test("a timeout stops the tree, and says what the last probe found", async () =>
     unhealthy(sh(`echo ready; ${nap()}`)),
   ]);
   assert.match(failing, /not healthy within 1\.2 s[^]*last probe: HTTP 503[^]*stdout:\n {2}ready/);
-  assert.match(mute, /last probe: no answer/);
+  assert.match(mute, /last probe: no answer.*protocol "tcp"/);
   assert.match(absent, /no port was printed or opened/);
 });
 

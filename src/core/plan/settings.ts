@@ -21,7 +21,7 @@ import {
 import { checkText } from "./command.ts";
 import type { Input, OutputMonitor, OutputStream, PolicyRequest, ProcessMonitor, Trace } from "./options.ts";
 import { checkTerminal } from "./terminal.ts";
-import { parseDuration, parseMemoryLimit, parseSize, parseTimeout } from "./units.ts";
+import { parseCpuLimit, parseDuration, parseMemoryLimit, parseSize, parseTimeout } from "./units.ts";
 
 const POLICY_CHECKS = {
   allow: listOf(checkPath),
@@ -90,7 +90,7 @@ const CHECKS = {
   spare: listOf(checkProgramName),
   containment: oneOf("tree", "group", "process"),
   measure: checkBoolean,
-  cpuLimit: parseTimeout,
+  cpuLimit: parseCpuLimit,
   memoryLimit: parseMemoryLimit,
   processLimit: checkCount,
   check: checkBoolean,
@@ -261,7 +261,7 @@ export function checkSignalName(value: unknown, name: string): Signal {
   return `SIG${checkText(value, name).trim().toUpperCase().replace(/^SIG/, "")}` as Signal;
 }
 
-export function checkSecrets(value: unknown, name: string): string[] {
+function checkSecrets(value: unknown, name: string): string[] {
   const isEntry = (entry: unknown): boolean => entry === undefined || entry === null || typeof entry === "string";
   // No value is shown: it would be the secret.
   if (!Array.isArray(value) || !value.every(isEntry)) throw new TypeError(`${name} must be an array of strings`);

@@ -53,6 +53,13 @@ export function parseMemoryLimit(value: unknown, name: string): number {
   return bytes;
 }
 
+/** The system counts CPU time in steps of 10 ms, so a smaller limit is a number whose unit was left out. */
+export function parseCpuLimit(value: unknown, name: string): number {
+  const ms = parseTimeout(value, name);
+  if (ms <= 10) throw new RangeError(`${name} is too small at ${ms} ms; give a unit, as in "2s"`);
+  return ms;
+}
+
 function parseAmount(value: unknown, name: string, expected: string, parseText: (text: string) => number): number {
   let amount = typeof value === "number" ? value : NaN;
   // "1 5s" is a slip, not fifteen seconds.

@@ -15,6 +15,8 @@ export class MemberGroup {
   readonly #names: Set<string> = new Set();
   /** In the order of their first starts. */
   readonly #members: Set<MemberLife> = new Set();
+  /** Those that have left nothing running, so that another task can take their place and name. */
+  readonly #endedTasks: Map<string, MemberLife> = new Map();
   readonly #changed: Condition = new Condition();
   /** Resolves when somebody wants the group back now, and so cannot wait for a stalled reader. */
   readonly #cancelled: Deferred = defer();
@@ -66,6 +68,7 @@ export class MemberGroup {
     this.#begin(life);
     await life.ended();
     this.#tasks--;
+    if (this.#members.has(life) && !life.hasAdopted) this.#endedTasks.set(life.name, life);
     this.#changed.notify();
     // Tests that pass say nothing if their server has just died.
     await Promise.all([...this.#members].map((other) => other.judged()));
@@ -93,11 +96,20 @@ export class MemberGroup {
 
   #add(name: unknown, command: unknown, options: unknown, call: "start" | "run"): MemberLife {
     const parts = readMemberOptions({ name, command, options, call }, this.#context);
+    const earlier = this.#endedTasks.get(parts.name);
+    if (earlier && call === "run") this.#forget(earlier);
     if (this.#names.has(parts.name)) throw new TypeError(`The group has a member named ${show(parts.name)} already`);
     this.#names.add(parts.name);
     this.#context.printer.addName(parts.name);
     const life: MemberLife = new MemberLife({ ...parts, onEnd: (failure) => this.#onEnd(life, failure) });
     return life;
+  }
+
+  #forget(life: MemberLife): void {
+    this.#names.delete(life.name);
+    this.#members.delete(life);
+    this.#endedTasks.delete(life.name);
+    this.#dropFailure(life.failure);
   }
 
   #begin(life: MemberLife): void {
@@ -136,8 +148,7 @@ export class MemberGroup {
     const { config, printer } = this.#context;
     if (failure && !life.process && !(failure.error instanceof CommandError)) {
       // The call itself was wrong, and nothing has started.
-      this.#names.delete(life.name);
-      this.#members.delete(life);
+      this.#forget(life);
     } else if (failure) {
       if (failure.error instanceof ProcessKillFailedError) this.#survivor ??= failure;
       const report = (): void => printer.report(life.name, messageOf(failure.error));
@@ -181,10 +192,13 @@ export class MemberGroup {
     this.#listen();
     const { failure } = life;
     await this.#requireReady(life, life.restart(() => !this.#stopped));
-    // Only `keepGoing` lets a member come back from a failure.
-    if (failure && failure === this.#firstFailure) {
-      this.#firstFailure = [...this.#members].find((other) => other.failure)?.failure ?? null;
-    }
+    this.#dropFailure(failure);
+  }
+
+  /** Only `keepGoing` lets a member come back from a failure. */
+  #dropFailure(failure: Failure | null): void {
+    if (!failure || failure !== this.#firstFailure || this.#stopped) return;
+    this.#firstFailure = [...this.#members].find((other) => other.failure)?.failure ?? null;
   }
 
   async #stopOne(life: MemberLife): Promise<RunResult> {
@@ -195,7 +209,9 @@ export class MemberGroup {
   }
 
   async #requireReady(life: MemberLife, ready: Promise<boolean>): Promise<void> {
-    if (!await ready || (this.#stopped && this.#firstFailure)) throw await this.#whyEnded(life);
+    const isReady = await ready;
+    if (isReady) await this.#context.printer.catchUp();
+    if (!isReady || (this.#stopped && this.#firstFailure)) throw await this.#whyEnded(life);
   }
 
   async #whyEnded(life: MemberLife): Promise<unknown> {

@@ -83,7 +83,9 @@ export async function awaitHealth(server: Server, options: unknown, clock: Clock
   const lastResort = !hasExited && candidates.chosenAt(Infinity);
   if (lastResort) return healthOf(lastResort, clock.now() - startedAt);
   const lastProbe = prober.lastOutcome && hasExited ? prober.lastOutcome : state;
-  throw withStackOf(site, unhealthyError(await server.stop(), hasExited ? null : wanted.timeout, lastProbe));
+  const mayNotBeHttp = !hasExited && !wanted.protocol && lastProbe.includes("no answer from");
+  const why = lastProbe + (mayNotBeHttp ? '; if it is not HTTP, give the protocol "tcp" or a tcp:// URL' : "");
+  throw withStackOf(site, unhealthyError(await server.stop(), hasExited ? null : wanted.timeout, why));
 }
 
 function healthOf({ address: host, port, protocol, source }: Target, ms: number): Health {

@@ -1,5 +1,5 @@
 /** Whether a version such as `20.16.0` is that release or a later one. */
-export function isAtLeast(version: string, major: number, minor: number): boolean {
+function isAtLeast(version: string, major: number, minor: number): boolean {
   const [itsMajor = 0, itsMinor = 0] = version.split(".").map(Number);
   return itsMajor > major || (itsMajor === major && itsMinor >= minor);
 }

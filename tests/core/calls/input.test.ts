@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
+import { Buffer } from "node:buffer";
 import { Readable } from "node:stream";
-import { createRunner, run, SupervisionFailedError, text } from "../../../mod.ts";
+import { createRunner, run, runSync, SupervisionFailedError, text } from "../../../mod.ts";
 import { fakeBackend } from "../../support/fakes.ts";
 import { exists, folder, newPath } from "../../support/files.ts";
 import { inHost } from "../../support/hosts.ts";
@@ -25,6 +26,17 @@ test("every kind of input reaches the child, and stdin is then closed", async ()
   assert.equal(await text("wc -c", { input: "" }), "0");
   assert.equal(await text("cat", { stdin: { file: `${folder({ f: "from a file" })}/f` } }), "from a file");
   assert.equal(await inHost(`say(await rl.text("cat", { stdin: "inherit" }))`, { input: "the host's" }), "the host's");
+});
+
+test("a long text arrives whole, wherever its characters fall, and counts as UTF-8", async () => {
+  for (const shift of [0, 1]) {
+    const input = `${"x".repeat(shift)}${"😀".repeat(70_000)}é\ud800`;
+    for (const call of [run, runSync]) {
+      const { stdout } = await call("cat", { input, encoding: "bytes" });
+      assert.ok(Buffer.from(stdout).equals(bytes(input)));
+    }
+  }
+  await assert.rejects(run("cat", { input: "€€", inputLimit: 5 }), /input is 6 bytes/);
 });
 
 test("bytes are fixed at the call", async () => {

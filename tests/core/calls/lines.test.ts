@@ -57,6 +57,40 @@ for (const [name, linesOf] of Object.entries({ lines, linesSync })) {
     assert.deepEqual([seen, error.result.fault.code], [["abc"], "line-too-long"]);
   });
 
+  test(`${name} keeps 64 KiB of what it hands out, unless it is asked for more or to kill`, async () => {
+    const script = sh("seq 100000; seq 100000 >&2");
+    const keptBy = async (options) => {
+      const output = linesOf(script, options);
+      await collect(output);
+      assert.ok(output.result.stdout.endsWith("\n100000\n"));
+      return [output.result.stdout.length, output.result.stderr.length];
+    };
+    const [tail, all] = [64 * 1024, 588_895];
+    assert.deepEqual(await keptBy({}), [tail, all]);
+    assert.deepEqual(await keptBy({ source: "stderr" }), [all, tail]);
+    assert.deepEqual(await keptBy({ source: "all" }), [tail, tail]);
+    assert.deepEqual(await keptBy({ outputLimit: "1MiB" }), [all, all]);
+    assert.deepEqual(await keptBy({ overflow: "kill" }), [all, all]);
+  });
+
+  test(`${name}: batches hold the same lines, and end as a loop does`, async () => {
+    const output = linesOf("seq 100000");
+    assert.equal((await output.next()).value, "1");
+    const batches = await collect(output.batches());
+    assert.deepEqual(batches.flat(), Array.from({ length: 99_999 }, (_, index) => `${index + 2}`));
+    assert.ok(batches.length < 10_000 && batches.every(({ length }) => length > 0));
+    assert.equal(output.result.ok, true);
+    assert.deepEqual(await collect(linesOf("true").batches()), []);
+    assert.deepEqual(await collect(linesOf("echo a", { source: "all" }).batches()), [[{
+      source: "stdout",
+      line: "a",
+    }]]);
+    await assert.rejects(collect(linesOf(sh("echo a; exit 2")).batches()), CommandFailedError);
+    const endless = linesOf("yes");
+    for await (const _ of endless.batches()) break;
+    assert.equal(endless.result.status, "stopped");
+  });
+
   test(`${name}: a slow loop holds the child up, and misses nothing`, async () => {
     const finished = newPath();
     let count = 0;
@@ -103,4 +137,13 @@ test("memory stays flat behind a slow reader, however much passes", async () => 
     }
     say(peak - before);`);
   assert.ok(growth < 150 * 2 ** 20, `grew by ${growth}`);
+});
+
+test("batches that are asked for at once come in order", async () => {
+  const batches = lines("seq 30000").batches();
+  const steps = await Promise.all([batches.next(), batches.next(), batches.next()]);
+  const seen = steps.flatMap(({ value = [] }) => value);
+  assert.deepEqual(seen, seen.map((_, index) => `${index + 1}`));
+  assert.ok(seen.length >= 3);
+  await batches.return();
 });

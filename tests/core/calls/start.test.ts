@@ -98,6 +98,24 @@ test("lines come from either stream or both, past and future, and leaving a loop
   ]);
 });
 
+test("a handle's lines come in batches too, and leaving those only detaches them", async () => {
+  const child = await start("cat");
+  await child.write("a\nb\n");
+  for await (const batch of child.lines().batches()) {
+    assert.deepEqual(batch, ["a", "b"]);
+    break;
+  }
+  await child.write("c");
+  await child.closeStdin();
+  assert.deepEqual((await collect(child.lines().batches())).flat(), ["a", "b", "c"]);
+});
+
+test("a text is matched as it is, and its match has the shape of a RegExp's", async () => {
+  const child = await start(["printf", "1+1 (a.c) abc"]);
+  assert.deepEqual(await child.waitForOutput("(a.c)"), /\(a\.c\)/.exec("1+1 (a.c) abc"));
+  await assert.rejects(child.waitForOutput("a.c"), /none matched/);
+});
+
 test("a handle's lines throw at the end of a failed run, and not of a stopped one", async () => {
   await assert.rejects(collect((await start(sh("echo a; exit 1"))).lines()), CommandFailedError);
   const child = await start(sh(`echo a; ${nap()}`));

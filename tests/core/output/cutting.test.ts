@@ -42,7 +42,7 @@ test("property: lines are the same for any chunking, in any encoding, up to the 
     assert.deepEqual([lines, decoder.overflowed], tooLong < 0 ? [expected, false] : [expected.slice(0, tooLong), true]);
   }));
 
-test("property: broken bytes give the same lines for any chunking", { skip: isOldBun }, () =>
+test("property: broken bytes give the same lines for any chunking", () =>
   forAll(2000, (random) => {
     const bytes = Uint8Array.from(
       random.list(20, () => random.pick([10, 97, 0x80, 0xbf, 0xc3, 0xe2, 0xed, 0xef, 0xbb, 0xf0, 0xff])),

@@ -5,7 +5,7 @@ import { fakeBackend, runnerOn } from "../../support/fakes.ts";
 import { exists, newPath } from "../../support/files.ts";
 import { binary, cliOf, exec, hostProgram, RUNTIME, said } from "../../support/hosts.ts";
 import { load } from "../../support/load.ts";
-import { allPids, assertHas, commandOf, failure, isAlive, sh } from "../../support/processes.ts";
+import { allPids, assertHas, commandOf, failure, isAlive, sh, until } from "../../support/processes.ts";
 import { hasProc, test, withProc } from "../../support/test.ts";
 
 const MIB = 2 ** 20;
@@ -75,6 +75,19 @@ test("a fork storm is killed at its processLimit, and threads do not count", asy
   assertHas(await run(load("threads", 8, 30), { processLimit: 1 }), { ok: true });
 });
 
+test("among many idle runs, the one that forks or grows later is the one that is stopped", withProc, async () => {
+  const limits = { processLimit: 5, memoryLimit: "100MiB", check };
+  const later = (command) => start(sh('read go; "$@"; sleep 40', ...command), limits);
+  const commands = [load("storm", 9, 5), load("hold", 2, 60, 40_000), ...Array(10).fill(["true"])];
+  const [forking, growing, ...idle] = await Promise.all(commands.map(later));
+  await until(async () => (await idle.at(-1).usage()).wallMs > 700);
+  await forking.write("\n");
+  assertOver(await forking.wait(), "process-limit");
+  await growing.write("\n");
+  assertOver(await growing.wait(), "memory-limit");
+  for (const child of idle) assertHas(await child.stop(), { status: "stopped" });
+});
+
 test("a child that finished over a limit is reported as over it, though no sample saw that", withProc, async () => {
   const cases = [[load("spike", 20), { memoryLimit: "16MiB" }, "memory-limit"], [
     load("burn", 60),
@@ -138,6 +151,7 @@ test("a wrong limit is named, and one that cannot be enforced refuses the run", 
   const ran = newPath();
   const wrong = [
     { cpuLimit: 0 },
+    { cpuLimit: 2 },
     { cpuLimit: "fast" },
     { memoryLimit: 256 },
     { memoryLimit: -1 },
@@ -148,7 +162,7 @@ test("a wrong limit is named, and one that cannot be enforced refuses the run", 
 
   const remote = fakeBackend();
   const refusals = [
-    [await createRunner({ backend: remote }).run("x", { cpuLimit: 1, check }), /cpuLimit.*not on this machine/],
+    [await createRunner({ backend: remote }).run("x", { cpuLimit: "1s", check }), /cpuLimit.*not on this machine/],
     [
       await runnerOn({ platform: "win32" }, { ...remote, local: true }).run("x", { processLimit: 1, check }),
       /processLimit.*Windows/,

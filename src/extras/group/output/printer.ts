@@ -20,6 +20,7 @@ const ERASE_LINE = "\r\x1b[2K";
 const MOST_UNWRITTEN = 256 * 1024;
 /** After a stop, how long a reader may take nothing before the rest is dropped. */
 const STALL_MS = 1000;
+const CATCH_UP_MS = 100;
 
 /** Writes all members' lines and the group's notices to one destination, in order and never within one another. */
 export class Printer {
@@ -129,6 +130,11 @@ export class Printer {
       await Promise.race([written, cancelled]);
       if (!await within(this.clock, STALL_MS, written)) this.#abandon();
     }
+  }
+
+  /** Lets what is queued come before the caller's own next output, unless the reader is slow. */
+  async catchUp(): Promise<void> {
+    if (this.#isWriting) await within(this.clock, CATCH_UP_MS, this.flush(defer().promise));
   }
 
   #prefix(name: string, separator: string): string {

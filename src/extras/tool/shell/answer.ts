@@ -42,6 +42,7 @@ export function withHints(answer: ShellAnswer, ...hints: readonly (string | fals
 export const HINTS = {
   running: "It goes on as a job: poll_job gives more of its output, and stop_job ends it.",
   silent: String.raw`If it is waiting for stdin, poll_job can type input, or "\u0004" to end that.`,
+  silentOnPipes: "A REPL may answer only when it is run with terminal: true.",
   prompt: String.raw`It seems to be waiting for input. Type with poll_job, where "\n" is Enter, or poll to wait on.`,
   fullScreen: String.raw`This is its screen. Type keys with poll_job: "q" leaves a pager, and "\u001b:wq\n" vi.`,
   editorOnPipes: "End it with stop_job.",

@@ -32,7 +32,7 @@ export interface Wait {
   readonly waitMs: number;
   readonly signal?: AbortSignal | undefined;
   /** Another reason to end it, asked at each look. */
-  readonly until?: (isQuiet: boolean) => boolean;
+  readonly until?: () => boolean;
 }
 
 const LOOK_MS = 50;
@@ -40,6 +40,8 @@ const LOOK_MS = 50;
 const QUIET_MS = 250;
 /** What only may be a prompt needs a longer one. */
 const DOUBTFUL_QUIET_MS = 700;
+/** Each poll that ends at a silence doubles the one that the next needs, up to this. Typing starts that over. */
+const LONGEST_QUIET_MS = 4000;
 
 /** One command, from its start until its last output has been given. */
 export class Job {
@@ -59,6 +61,7 @@ export class Job {
   #inputError: string | undefined;
   #wasCut = false;
   #hasHadInput = false;
+  #quietForNewsMs = QUIET_MS;
 
   constructor({ process, ...parts }: JobParts) {
     ({ id: this.id, title: this.title, log: this.log, output: this.output } = this.#parts = parts);
@@ -76,7 +79,7 @@ export class Job {
     const readsKeys = Boolean(readQuestion(this.output.sinceInput)?.keysFor);
     const typed = this.#live?.keyboard.type(input, readsKeys) ?? Promise.reject(new Error("The job has ended"));
     this.output.onInput();
-    this.#hasHadInput = true;
+    [this.#hasHadInput, this.#quietForNewsMs] = [true, QUIET_MS];
     typed.catch((error: unknown) => {
       this.#inputError = `The input was not delivered: ${messageOf(error)}`;
       this.#changed.notify();
@@ -98,12 +101,19 @@ export class Job {
       const isQuiet = this.output.quietMs >= QUIET_MS;
       // Once the shell has exited, its result is only a moment away.
       const mayAnswer = this.#live?.process.running || !isQuiet;
-      if (left <= 0 || (mayAnswer && (until?.(isQuiet) || (isQuiet && this.#needsAttention())))) break;
+      if (left <= 0 || (mayAnswer && (until?.() || (isQuiet && this.#needsAttention())))) break;
       const timer = new Timer(clock, Math.min(left, LOOK_MS), wake);
       await this.#changed.wait();
       timer.cancel();
     }
     stopListening();
+  }
+
+  /** Also ends once new output has gone quiet. A build that logs every second must not cost a turn for each line. */
+  async waitForNews(wait: Wait): Promise<void> {
+    const hasNews = (): boolean => this.output.hasNew && this.output.quietMs >= this.#quietForNewsMs;
+    await this.wait({ ...wait, until: hasNews });
+    if (hasNews()) this.#quietForNewsMs = Math.min(2 * this.#quietForNewsMs, LONGEST_QUIET_MS);
   }
 
   /** Gives what is new, once. */
@@ -169,7 +179,13 @@ export class Job {
       return withHints({ ...running, stall }, HINTS.editorOnPipes, HINTS.needsTerminal);
     }
     if (prompt) return { ...running, prompt, hint: HINTS.prompt };
-    return withHints({ ...running, ...stall && { stall } }, HINTS.running, !this.output.hasNew && HINTS.silent);
+    const ignoresInput = this.#hasHadInput && this.output.sinceInput === "" && !this.#parts.hasTerminal;
+    return withHints(
+      { ...running, ...stall && { stall } },
+      HINTS.running,
+      !this.output.hasNew && HINTS.silent,
+      ignoresInput && HINTS.silentOnPipes,
+    );
   }
 }
 

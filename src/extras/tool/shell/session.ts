@@ -55,9 +55,9 @@ export class ShellSession {
   async poll(id: string, input: string | undefined, wait: Wait): Promise<ShellAnswer> {
     this.#refuseIfClosed();
     const job = this.#jobs.find(id);
-    if (!job) return refusal(this.#jobs.whyUnknown(id), "not_found");
+    if (!job) return refusal(this.#jobs.whyUnknown(id), id === "" ? "runtime_error" : "not_found");
     if (input !== undefined && !wait.signal?.aborted) job.type(input);
-    await job.wait({ ...wait, until: (isQuiet) => isQuiet && job.output.hasNew });
+    await job.waitForNews(wait);
     // Nobody may read this answer, so the output stays for the next.
     if (wait.signal?.aborted) return { ...refusal("The call was cancelled, but not the job", "running"), job_id: id };
     const lacksEnter = input !== undefined && /^\P{Cc}+$/u.test(input) && !job.settled && !job.output.isTakenOver;
@@ -67,7 +67,7 @@ export class ShellSession {
   async stop(id: string): Promise<ShellAnswer> {
     this.#refuseIfClosed();
     const job = this.#jobs.find(id);
-    if (!job) return refusal(this.#jobs.whyUnknown(id), "not_found");
+    if (!job) return refusal(this.#jobs.whyUnknown(id), id === "" ? "runtime_error" : "not_found");
     await job.stop();
     return { ...await job.answer(), job_id: id };
   }

@@ -23,6 +23,22 @@ test("a long command goes on as a job, each poll gives what is new, and its end 
   assert.match((await shell.poll(job, { input: "late\n" })).error, /not delivered: The job has ended/);
 });
 
+test("a job that keeps logging does not end a poll at each line", async () => {
+  await using shell = newShell();
+  let answer = await shell.run("for n in $(seq 12); do echo $n; sleep 0.35; done", NOW);
+  let [polls, output] = [0, answer.output];
+  for (; answer.status === "running"; polls++) output += (answer = await shell.poll(answer)).output;
+  assert.equal(output, "1\n2\n3\n4\n5\n6\n7\n8\n9\n10\n11\n12\n");
+  assert.ok(polls <= 6, `${polls} polls`);
+});
+
+test("a REPL that stays silent on pipes is sent to a terminal", async () => {
+  await using shell = newShell();
+  const job = await shell.run("python3", NOW);
+  assert.doesNotMatch(job.hint, /terminal/);
+  assert.match((await shell.poll(job, { input: "print(1)\n", ...NOW })).hint, /terminal: true/);
+});
+
 test("input as models send it works like the clean form, and the rest gets advice", async () => {
   await using shell = newShell();
   for (
@@ -44,7 +60,7 @@ test("input as models send it works like the clean form, and the rest gets advic
     [run_shell, { command: "ls", cwd: "/" }, "runtime_error", /"cwd": use command, terminal, wait_seconds/],
     [poll_job, { job_id: 1 }, "not_found", new RegExp(`no job "1".*Running now: ${job.job_id} \\(sleep`)],
     [stop_job, { job_id: "__proto__" }, "not_found", /no job/],
-    [stop_job, {}, "not_found", /Running now/],
+    [stop_job, {}, "runtime_error", /Running now/],
     [poll_job, { job_id: job.job_id, input: "x".repeat(2 ** 20 + 1) }, "running", /No more than 1 MiB/],
   ];
   for (const [tool, input, status, message] of cases) {
