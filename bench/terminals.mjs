@@ -1,5 +1,6 @@
 // Jobs on a terminal, for us and for node-pty.
 import assert from "node:assert/strict";
+import { CONTENDERS } from "./contenders.mjs";
 import { input } from "./inputs.mjs";
 import { SUBJECT } from "./runtimes.mjs";
 
@@ -22,6 +23,12 @@ const TERMINALS = {
       run: (argv, onText) => runSync(argv, { terminal: true, stdout: "ignore", stdoutMonitors: [textMonitor(onText)] }),
     };
   },
+  /** The floor of a start: the runtime's own call, through a perl that does nothing, and with no terminal. */
+  async "native, through perl"() {
+    const { text } = await CONTENDERS.native();
+    process.env.PERL_SKIP_LOCALE_INIT = "1";
+    return { run: async (argv, onText) => onText(await text(["/usr/bin/perl", "-e", "exec @ARGV", ...argv])) };
+  },
   async "node-pty"() {
     const { spawn } = await import("@lydell/node-pty");
     const open = ([file, ...args], onText) => {
@@ -42,7 +49,7 @@ export const TERMINAL_JOBS = {
     const { run } = await TERMINALS[who]();
     const once = async () => {
       let text = "";
-      await run(["uname"], (part) => text += part);
+      await run(["/usr/bin/uname"], (part) => text += part);
       assert.match(text, /^Linux/);
     };
     for (let count = 0; count < 20; count++) await once();
@@ -54,7 +61,7 @@ export const TERMINAL_JOBS = {
   async terminalOutput(who, { file }, timed) {
     const { run } = await TERMINALS[who]();
     const source = input(file);
-    await run(["uname"], () => {});
+    await run(["/usr/bin/uname"], () => {});
     let characters = 0;
     // Otherwise most of the time is the kernel's, for turning each LF into CRLF.
     const argv = ["sh", "-c", 'stty -opost; exec "$@"', "sh", ...source.argv];

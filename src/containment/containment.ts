@@ -8,6 +8,7 @@ import { LoneChild } from "./lone-child.ts";
 import type { OperatingSystem } from "./os.ts";
 import { Poller } from "./poller.ts";
 import { PosixTree } from "./posix-tree.ts";
+import { readStat } from "./proc.ts";
 import { RecentPids } from "./recent-pids.ts";
 import { hasTerminal, hostSize, jobState, TerminalModes } from "./terminal.ts";
 import { Sampler } from "./usage/sampler.ts";
@@ -22,6 +23,8 @@ export function createProcessTrees(os: OperatingSystem): ProcessTrees {
   const jobControl = new JobControl(os);
   const guardian = new Guardian(os, jobControl);
   const modes = new TerminalModes(os, guardian);
+  /** A runtime may install a handler at any later time, when a child has inherited the signal as ignored already. */
+  let firstIgnored: number | undefined;
   const windows = os.platform === "win32";
 
   function prepare(rules: TreeRules, isLocal: boolean): PendingTree {
@@ -44,6 +47,7 @@ export function createProcessTrees(os: OperatingSystem): ProcessTrees {
     const { outerMarks, env } = rules;
     const savedModes = isInteractive ? modes.save() : undefined;
     const guard = guardian.guard(rules, isInteractive);
+    const hostIgnored = firstIgnored ??= (os.hasProc() && readStat(os.pid, os)?.ignored) || 0;
     const forksBefore = recentPids.forks();
     const marks = outerMarks ? `${outerMarks},${guard.mark}` : guard.mark;
     const terminal: SharedTerminal | undefined = savedModes && {
@@ -67,7 +71,12 @@ export function createProcessTrees(os: OperatingSystem): ProcessTrees {
       },
       attach(child) {
         if (!child || (child.pid > 1 && child.pid !== os.pid)) {
-          return new PosixTree({ child, rules, guard, terminal, forksBefore }, { os, poller, recentPids, sampler });
+          return new PosixTree({ child, rules, guard, terminal, forksBefore, hostIgnored }, {
+            os,
+            poller,
+            recentPids,
+            sampler,
+          });
         }
         // No child can have such a pid, whatever its backend says.
         cancel();

@@ -40,6 +40,8 @@ interface Origin {
   /** Present for an interactive child. That is in the host's session and group, so no group is signalled. */
   readonly terminal: SharedTerminal | undefined;
   readonly forksBefore: number;
+  /** The signals that the host ignored before its first run. */
+  readonly hostIgnored: number;
 }
 
 /** A daemon shows no mark in the middle of an exec, so a scan that finds nothing may need repeating. */
@@ -66,7 +68,7 @@ export class PosixTree implements Tree {
     this.#shared = shared;
     this.#family = new Family(child, !terminal, shared.os.pid);
     this.#available = this.#wanted = child ? rules.containment : "tree";
-    this.#targets = new Targets({ child, rules, wanted: this.#wanted, isInteractive: Boolean(terminal) }, shared.os);
+    this.#targets = new Targets({ ...origin, wanted: this.#wanted, isInteractive: Boolean(terminal) }, shared.os);
     this.terminal = terminal;
     if (!hasProcessTable(shared.os)) this.#doWithoutTable();
     if (!child) return;

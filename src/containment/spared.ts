@@ -36,7 +36,7 @@ export function spellingsOf(spare: readonly string[]): string[] {
 export function meantToStay(
   { command, env }: TreeRules,
   details: ProcessDetails,
-  host: ProcessEntry | undefined,
+  hostIgnored: number,
 ): (entry: ProcessEntry) => boolean {
   const script = command[command.findIndex((word) => /^-[a-z]*c$/.test(word)) + 1 || command.length];
   const onlyOpens = opensAndStartsNoJob(script ?? command.slice(0, 2).join(" "));
@@ -48,7 +48,7 @@ export function meantToStay(
 
   // Node, nginx and others stop ignoring SIGHUP as they start. What remains of nohup is bash's `_`, and the script's text.
   const isUnderNohup = (entry: ProcessEntry): boolean => {
-    if ((host?.ignored ?? 0) & SIGHUP_BIT) return false;
+    if (hostIgnored & SIGHUP_BIT) return false;
     if (entry.ignored & SIGHUP_BIT || ownValue(entry, "_").endsWith("/nohup")) return true;
     return underNohup.some((words) => {
       const own = wordsOf(details.commandOf(entry));

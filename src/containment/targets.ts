@@ -10,6 +10,7 @@ import { isNamed, meantToStay, nameOf } from "./spared.ts";
 export interface TargetRules {
   readonly child: Child | null;
   readonly rules: TreeRules;
+  readonly hostIgnored: number;
   readonly wanted: Containment;
   /** The child is in the host's session and group. */
   readonly isInteractive: boolean;
@@ -47,7 +48,7 @@ export class Targets {
   }
 
   update(table: ProcessTable, scope: Scope, members: readonly ProcessEntry[]): void {
-    const { child, rules, wanted, isInteractive } = this.#rules;
+    const { child, rules, wanted, isInteractive, hostIgnored } = this.#rules;
     const host = table.byPid.get(this.#os.pid);
     const [group, session] = isInteractive ? [host?.group, host?.session] : [child?.pid, child?.pid];
     const isInScope = (entry: ProcessEntry): boolean => {
@@ -59,7 +60,7 @@ export class Targets {
     };
 
     const mayStay = (scope === "leftovers" || scope === "daemons") && members.length > 0;
-    const stays = mayStay ? meantToStay(rules, table.details, host) : null;
+    const stays = mayStay ? meantToStay(rules, table.details, hostIgnored | (host?.ignored ?? 0)) : null;
     // The next stage of a pipeline could never end while such a process lived.
     const holdsOutput = ({ pid }: ProcessEntry): boolean => writesOutOf(members.map((each) => each.pid), pid, this.#os);
     const isSpared = (entry: ProcessEntry): boolean =>

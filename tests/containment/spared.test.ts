@@ -70,6 +70,12 @@ test("a host under nohup does not pass that off as its commands' wish", async ()
   const sleeper = nap();
   const host = hostProgram(`say((await rl.run(sh("${sleeper} &"), { drainTimeout: 20 })).leftovers)`);
   assert.equal(await said(["nohup", ...host]), "stopped");
+  const handlesLater = hostProgram(`const child = await rl.start(sh("${sleeper} & read go"), { drainTimeout: 20 });
+    process.on("SIGHUP", () => {});
+    await child.write("\\n");
+    say((await child.wait()).leftovers);
+    process.exit();`);
+  assert.equal(await said(["nohup", ...handlesLater]), "stopped");
   sleeper.assertGone();
 });
 

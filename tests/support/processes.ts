@@ -6,7 +6,7 @@ export const sh = (script, ...args) => ["sh", "-c", script, "sh", ...args];
 
 /** Polls for something that has no event. The limit only turns a hang into a failure. */
 export async function until(condition, what = String(condition)) {
-  for (const giveUpAt = Date.now() + 25_000;; await sleep(5)) {
+  for (let giveUpAt = Date.now() + 25_000, pauseMs = 5;; await sleep(Math.min(pauseMs++, 25))) {
     const value = await condition();
     if (value) return value;
     assert.ok(Date.now() < giveUpAt, `never happened: ${what}`);

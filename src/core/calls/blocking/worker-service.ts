@@ -2,12 +2,12 @@ import { STOPPED } from "../../fault.ts";
 import { copyBytes } from "../../output/bytes.ts";
 import type { Observer } from "../../output/observer.ts";
 import type { Hooks } from "../../output/monitors/monitors.ts";
-import { Condition } from "../../promises.ts";
-import type { Adopted } from "../../supervise/adopted.ts";
+import { Condition, ignore } from "../../promises.ts";
 import { Deadlines } from "../../supervise/deadlines.ts";
 import { Run } from "../../supervise/run.ts";
 import type { StreamName } from "../../backend.ts";
 import type { Host } from "../../system.ts";
+import { LiveRuns } from "../live-runs.ts";
 import type { Reply, Request, RunEvent, RunRequest } from "./worker-protocol.ts";
 
 type Send = (reply: Reply, transfer?: ArrayBuffer[]) => void;
@@ -18,15 +18,24 @@ const MOST_UNTAKEN = 4;
 /** The worker's side of the blocking calls: the one supervisor, with its hooks sent to the blocked thread. */
 export function serve(host: Host, send: Send): (request: Request) => void {
   const runs = new Map<number, ServedRun>();
-  /** What closing a call's runner does: it stops the run, or later the leftovers that the run has adopted. */
-  const closers = new Map<number, () => void>();
+  /** What closing a call's runner has to stop: the run, or later the leftovers that it has adopted. */
+  const closable = new Map<number, LiveRuns>();
 
-  async function serveRun(id: number, request: RunRequest): Promise<Adopted | null> {
+  async function serveRun(id: number, request: RunRequest): Promise<void> {
     const served = new ServedRun(request, host, (event, transfer) => send({ type: "event", id, event }, transfer));
+    const live = new LiveRuns();
+    const unlist = live.add(() => served.run.interrupt(STOPPED));
     runs.set(id, served);
+    closable.set(id, live);
     await served.finished;
     runs.delete(id);
-    return served.run.adopted;
+    unlist();
+    const { adopted } = served.run;
+    if (adopted) {
+      live.adopt(adopted);
+      send({ type: "adopted-gone", id, termination: await adopted.ended });
+    }
+    closable.delete(id);
   }
 
   return (request) => {
@@ -34,20 +43,9 @@ export function serve(host: Host, send: Send): (request: Request) => void {
     const { id } = request;
     if (request.type === "taken") return runs.get(id)?.taken();
     if (request.type === "interrupt") return runs.get(id)?.run.interrupt(request.reason);
-    if (request.type === "close") return closers.get(id)?.();
-    let isClosed = false;
-    closers.set(id, () => {
-      isClosed = true;
-      runs.get(id)?.run.interrupt(STOPPED);
-    });
-    void serveRun(id, request.run).then(async (adopted) => {
-      if (adopted) {
-        closers.set(id, () => adopted.stop());
-        if (isClosed) adopted.stop();
-        send({ type: "adopted-gone", id, termination: await adopted.ended });
-      }
-      closers.delete(id);
-    });
+    // The blocked thread hears of a survivor from the termination.
+    if (request.type === "close") return void closable.get(id)?.close().catch(ignore);
+    void serveRun(id, request.run);
   };
 }
 
