@@ -47,7 +47,7 @@ export function createProcessTrees(os: OperatingSystem): ProcessTrees {
     const { outerMarks, env } = rules;
     const savedModes = isInteractive ? modes.save() : undefined;
     const guard = guardian.guard(rules, isInteractive);
-    const hostIgnored = firstIgnored ??= (os.hasProc() && readStat(os.pid, os)?.ignored) || 0;
+    const hostIgnored = firstIgnored ??= (os.hasProc() && readStat("self", os)?.ignored) || 0;
     const forksBefore = recentPids.forks();
     const marks = outerMarks ? `${outerMarks},${guard.mark}` : guard.mark;
     const terminal: SharedTerminal | undefined = savedModes && {

@@ -216,8 +216,12 @@ test(
   withProc,
   async () => {
     const { scans, runner } = counted();
-    await runner.run(sh("echo a | cat"));
-    assert.equal(scans.count, 0);
+    // Another program's fork at the wrong moment is worth a scan.
+    await until(async () => {
+      scans.count = 0;
+      await runner.run(sh("echo a | cat"));
+      return scans.count === 0;
+    });
     const controller = new AbortController();
     const children = await Promise.all(
       Array.from({ length: 200 }, () => runner.start(nap().argv, { signal: controller.signal, check: false })),
@@ -240,4 +244,12 @@ test("a younger pid is worth a scan, unless it is one of the host's threads", ()
     return new RecentPids(os).mayHaveMembers(500, 10, true);
   };
   assert.deepEqual([[], ["/proc/501"], ["/proc/501", `/proc/${HOST}/task/501`]].map(worthScan), [false, true, false]);
+});
+
+test("a younger pid that has gone is worth a scan only if it may have forked during the look", () => {
+  const isChildless = (...newestPids) => {
+    const readText = (path) => path === "/proc/stat" ? "cpu 0\nprocesses 12\n" : `0 0 0 1/1 ${newestPids.shift()}`;
+    return new RecentPids({ pid: HOST, hasProc: () => true, inspect: () => null, readText }).isChildless(500, 10);
+  };
+  assert.deepEqual([isChildless(501, 501), isChildless(501, 502)], [true, false]);
 });
