@@ -15,16 +15,27 @@ const rowsOf = (results, runtimes) =>
     workload.rows.map((row) => ({
       name: workload.name,
       ...row,
+      byRuntime,
       ratios: runtimes.map((runtime) => ratio(row, byRuntime[runtime])),
     }))
   );
 
-export function ratioTable(results, runtimes) {
-  const rows = rowsOf(results, runtimes).sort((a, b) => Boolean(a.isFloor) - Boolean(b.isFloor)).map((
-    { name, target = "", ratios },
-  ) => [name, target, ...ratios.map((each) => each ? `${each.toFixed(each < 3 ? 2 : 1)}x` : "")]);
+export function table(results, runtimes) {
+  const rows = rowsOf(results, runtimes).map(({ name, target = "", show, isFloor, ratios, byRuntime }) => [
+    isFloor ? `Floor: ${name}` : name,
+    target,
+    ...show
+      ? runtimes.map((runtime) => show(byRuntime[runtime]) ?? "")
+      : ratios.map((each) => each ? `${each.toFixed(each < 3 ? 2 : 1)}x` : ""),
+  ]);
   return markdown(["Workload", "Target", ...runtimes.map((runtime) => NAMES[runtime])], ...rows);
 }
+
+/** For a row that is no ratio. A contender that was left out gives an empty cell. */
+export const amount = (unit, of) => (figures) => {
+  const value = of(new Proxy(figures, { get: (all, who) => all[who] ?? {} }));
+  return Number.isFinite(value) ? `${round(value)} ${unit}`.trim() : null;
+};
 
 /** Every contender's time and peak memory, and for ours whatever else the job counted. */
 export function details({ workload, byRuntime }) {
@@ -50,8 +61,8 @@ export function details({ workload, byRuntime }) {
 
 /** The rows that are against the peers, as bars on a logarithmic scale from 1x. */
 export function chart(results, runtimes) {
-  const rows = rowsOf(results, runtimes).filter(({ against, figure, isFloor, ours }) =>
-    !against && !figure && !isFloor && ours !== "linesSync"
+  const rows = rowsOf(results, runtimes).filter(({ against, figure, isFloor, show, ours }) =>
+    !against && !figure && !isFloor && !show && ours !== "linesSync"
   );
   const colours = ["#2a7f62", "#d9822b", "#3b6fb6"];
   const x = (value) => 420 + 75 * Math.log2(value);

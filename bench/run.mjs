@@ -5,7 +5,7 @@ import { parseArgs } from "node:util";
 import { PEERS } from "./contenders.mjs";
 import { makeInputs } from "./inputs.mjs";
 import { describeMachine, LAUNCHERS } from "./machine.mjs";
-import { chart, details, ratioTable } from "./report.mjs";
+import { chart, details, table } from "./report.mjs";
 import { pathOf } from "./runtimes.mjs";
 import { WORKLOADS } from "./workloads.mjs";
 
@@ -80,10 +80,10 @@ for (const workload of workloads) {
   console.log(details(results.at(-1)));
 }
 
-const table = ratioTable(results, runtimes);
-console.log(table);
+const summary = table(results, runtimes);
+console.log(summary);
 fs.writeFileSync(
   pathOf("results/report.md"),
-  [table, describeMachine([...PEERS, "@lydell/node-pty", "concurrently"]), ...results.map(details)].join("\n\n"),
+  [summary, describeMachine([...PEERS, "@lydell/node-pty", "concurrently"]), ...results.map(details)].join("\n\n"),
 );
 fs.writeFileSync(pathOf("results/chart.svg"), chart(results, runtimes));

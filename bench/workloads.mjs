@@ -1,6 +1,8 @@
 import { PEERS } from "./contenders.mjs";
+import { amount } from "./report.mjs";
 
 const ALL = ["runleash", ...PEERS];
+const time = (name, target, of = ({ runleash }) => runleash.ms) => ({ name, target, show: amount("ms", of) });
 const lines = (file, label, loopTarget, batchTarget) => ({
   name: `Lines, ${label}`,
   job: "lines",
@@ -18,11 +20,11 @@ const lines = (file, label, loopTarget, batchTarget) => ({
     { name: `\`batches()\`, ${label}`, ours: "batches", target: batchTarget },
     { name: `A callback, ${label}`, ours: "callback" },
     { name: `\`linesSync\`, ${label}`, ours: "linesSync" },
-    { name: `A bare \`for await\` reader, ${label}`, ours: "bare loop", isFloor: true },
+    { name: `a bare \`for await\` reader, ${label}`, ours: "bare loop", isFloor: true },
   ],
 });
 const growth = (kind, name) => ({
-  name: `Ten times the ${name}`,
+  name: `Ten times the ${name}, over once`,
   job: "growth",
   options: { kind },
   who: ["1x", "10x"],
@@ -34,7 +36,7 @@ const group = (name, job, options, target) => ({
   options,
   who: ["runleash", "source", "createGroup", "concurrently"],
   rows: [
-    { name: `\`runleash group\`: ${name}`, against: ["concurrently"], target },
+    { name: `\`runleash group\`, against concurrently: ${name}`, against: ["concurrently"], target },
     { name: "The same, from the source", ours: "source", against: ["concurrently"], target },
     { name: `\`createGroup\`: ${name}`, ours: "createGroup", against: ["concurrently"], target },
   ],
@@ -54,41 +56,49 @@ export const WORKLOADS = [
     options: { times: 2000 },
     moreRounds: 3,
     who: ["runleash", "execa", "bare"],
-    rows: [{ target: "1x" }, { name: "A bare write and read, against execa", ours: "bare", isFloor: true }],
+    rows: [{ target: "1x" }, { name: "a bare write and read, against execa", ours: "bare", isFloor: true }],
   },
   { name: "60 MiB of input", job: "input", options: { file: "ascii" }, who: ALL, rows: [{ target: "1x" }] },
-  { name: "Abort, until all is gone", job: "abortOne", options: {}, who: ["runleash", "execa"], rows: [] },
+  {
+    name: "Abort, until all is gone",
+    job: "abortOne",
+    options: {},
+    who: ["runleash", "execa"],
+    rows: [
+      time("Abort, until all is gone: time behind execa", "1.5 ms", ({ runleash, execa }) => runleash.ms - execa.ms),
+    ],
+  },
   {
     name: "Short command",
     job: "short",
     options: {},
-    who: [...ALL, "native", "native, own session", "runSync", "timeout", "merged"],
+    who: [...ALL, "native, own session", "runSync", "timeout", "merged"],
     rows: [
       { target: "0.85x (Deno 0.6x)" },
+      time("Its time"),
       { name: "Short command, against execa, zx and dax", against: ["execa", "zx", "dax"], target: "1x" },
-      { name: "Short command, against the native call", against: ["native"] },
       { name: "`runSync`, against our `run`", ours: "runSync", against: ["runleash"], target: "0.77x" },
-      { name: "With a `timeout`, against our plain `run`", ours: "timeout", against: ["runleash"] },
-      { name: "With stderr merged, against the same", ours: "merged", against: ["runleash"] },
-      { name: "The native call, in a session of its own", ours: "native, own session", isFloor: true },
+      time("What a `timeout` adds, for the second mark", "", ({ timeout, runleash }) => timeout.ms - runleash.ms),
+      time("What a merged stderr adds", "", ({ merged, runleash }) => merged.ms - runleash.ms),
+      { name: "the native call, in a session of its own", ours: "native, own session", isFloor: true },
     ],
   },
   {
     name: "Short command, 24 at once",
     job: "short",
     options: { atOnce: 24, runs: 600 },
-    who: [...ALL, "native", "native, own session"],
+    who: [...ALL, "native, own session"],
     rows: [
       { target: "0.85x (Deno 0.6x)" },
       { name: "The same, against execa, zx and dax", against: ["execa", "zx", "dax"], target: "1x" },
-      { name: "The native call, in a session of its own, 24 at once", ours: "native, own session", isFloor: true },
+      { name: "the native call, in a session of its own, 24 at once", ours: "native, own session", isFloor: true },
     ],
   },
   {
     name: "Short command, host of 1 GiB",
     job: "short",
     options: { ballast: 1, runs: 100 },
-    who: [...ALL, "native"],
+    who: ALL,
     rows: [{ target: "10x on Node" }],
   },
   {
@@ -125,7 +135,14 @@ export const WORKLOADS = [
     job: "flood",
     options: {},
     who: ["runleash", "native"],
-    rows: [{ against: ["native"], target: "0.8x" }],
+    rows: [
+      { against: ["native"], target: "0.8x" },
+      {
+        name: "Growth of memory, keeping 8 MiB",
+        target: "64 MiB",
+        show: amount("MiB", ({ runleash }) => runleash.growthMiB),
+      },
+    ],
   },
   {
     name: "1 GB through three stages, against `sh`",
@@ -155,7 +172,14 @@ export const WORKLOADS = [
     isWholeProcess: true,
     moreRounds: 5,
     who: ["empty script", "built-ins", "npm build", "source"],
-    rows: [],
+    rows: ["npm build", "source", "built-ins"].map((who) => ({
+      ...time(
+        who === "built-ins" ? "loading the built-in modules that a run needs" : `CLI, over an empty script: the ${who}`,
+        "",
+        (figures) => figures[who].ms - figures["empty script"].ms,
+      ),
+      isFloor: who === "built-ins",
+    })),
   },
   {
     name: "Stopping a tree of 100, over stopping one process",
@@ -164,8 +188,20 @@ export const WORKLOADS = [
     who: ["one process", "tree of 100"],
     rows: [{ ours: "one process", against: ["tree of 100"], target: "under 10x" }],
   },
-  { name: "500 runs aborted at once", job: "abort", options: { runs: 500 }, who: ["runleash"], rows: [] },
-  { name: "Noticing that a server is ready", job: "health", options: {}, who: ["runleash"], rows: [] },
+  {
+    name: "500 runs aborted at once",
+    job: "abort",
+    options: { runs: 500 },
+    who: ["runleash"],
+    rows: [time("500 runs aborted at once")],
+  },
+  {
+    name: "Noticing that a server is ready",
+    job: "health",
+    options: {},
+    who: ["runleash"],
+    rows: [time("Noticing that a server is ready", "25 ms")],
+  },
   {
     name: "On a terminal: a short command, against node-pty",
     job: "terminalStart",
@@ -173,7 +209,7 @@ export const WORKLOADS = [
     moreRounds: 3,
     who: ["runleash", "runSync", "node-pty", "native, through perl"],
     rows: [{ against: ["node-pty"], target: "0.5x" }, {
-      name: "The native call through an idle `perl`, against node-pty",
+      name: "the native call through an idle `perl`, against node-pty",
       ours: "native, through perl",
       against: ["node-pty"],
       isFloor: true,
@@ -185,25 +221,34 @@ export const WORKLOADS = [
     moreRounds: 2,
     options: { file: "ascii" },
     who: ["runleash", "runSync", "node-pty"],
-    rows: [{ against: ["node-pty"], target: "1x (Deno 0.7x)" }],
+    rows: [
+      { against: ["node-pty"], target: "1x (Deno 0.7x)" },
+      { name: "The same by `runSync`", ours: "runSync", against: ["node-pty"] },
+    ],
   },
   {
     name: "On a terminal: the echo of a key",
     job: "terminalEcho",
     options: {},
     who: ["runleash", "node-pty"],
-    rows: [],
+    rows: [time("On a terminal: the echo of a key", "5 ms")],
   },
   {
     name: "On a terminal: CPU for 100 idle ones",
     job: "terminalIdle",
     options: { count: 100 },
     who: ["runleash"],
-    rows: [],
+    rows: [time("CPU time in a second, for 100 idle terminals")],
   },
-  { name: "Shell tools: what `run_shell` adds to `run`", job: "shellTool", options: {}, who: ["runleash"], rows: [] },
+  {
+    name: "Shell tools: what `run_shell` adds to `run`",
+    job: "shellTool",
+    options: {},
+    who: ["runleash"],
+    rows: [time("What `run_shell` adds to `run`", "5 ms")],
+  },
   { ...group("1M lines from four members", "groupLines", {}, "1.5x"), moreRounds: 2 },
-  group("the same, coloured", "groupLines", { isColoured: true }, "1.5x"),
+  group("1M coloured lines", "groupLines", { isColoured: true }, "1.5x"),
   { ...group("ten short commands", "groupShort", {}, "1.5x"), moreRounds: 3 },
   growth("output", "output"),
   growth("lines", "lines"),

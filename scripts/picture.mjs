@@ -7,24 +7,26 @@ import { start } from "../dist/index.js";
 
 const COMMANDS = [
   `runleash --timeout 1s --terminal -- ssh-keygen -q -t ed25519 -f key </dev/null`,
-  `runleash --memory-limit 200MiB -- python3 -c "hog = b'x' * 2**31"`,
+  `runleash --memory-limit 200MiB -- python3 hog.py`,
   `runleash -- sh -c "sleep 50 & echo built"`,
-  `runleash group --names api --then "node test.mjs" "node api.mjs"`,
+  `runleash group --then ./test ./api`,
 ];
 const FILES = {
-  "api.mjs": `import http from "node:http";
-    const server = http.createServer((_, answer) => answer.end("ok"));
+  "hog.py": "hog = b'x' * 2**31",
+  "api": `#!/usr/bin/env node
+    const server = require("node:http").createServer((_, answer) => answer.end("ok"));
     server.listen(0, "127.0.0.1", () => console.log("listening on port " + server.address().port));`,
-  "test.mjs": `console.log("GET /", await (await fetch(process.env.API_URL)).text());`,
+  "test": `#!/usr/bin/env node
+    fetch(process.env.API_URL).then((answer) => console.log("GET /", answer.status));`,
 };
 const SIZE = { columns: 104, rows: 40 };
 const [CELL, ROW, MARGIN] = [7.8, 18, 14];
 const COLOURS = ["#000", "#f47067", "#6bc46d", "#daaa3f", "#6cb6ff", "#dcbdfb", "#56d4dd", "#fff"];
 
 const cwd = fs.mkdtempSync(path.join(os.tmpdir(), "runleash-picture-"));
-for (const [name, text] of Object.entries(FILES)) fs.writeFileSync(`${cwd}/${name}`, text);
+for (const [name, text] of Object.entries(FILES)) fs.writeFileSync(`${cwd}/${name}`, text, { mode: 0o755 });
 fs.symlinkSync(path.resolve("dist/cli.cjs"), `${cwd}/runleash`);
-const env = { PS1: "\x1b[32m$\x1b[0m ", PATH: `${cwd}:/usr/bin:${process.env.PATH}`, NO_COLOR: null };
+const env = { PS1: "\n\x1b[32m$\x1b[0m ", PATH: `${cwd}:/usr/bin:${process.env.PATH}`, NO_COLOR: null };
 const shell = await start("sh -i", { cwd, env, terminal: SIZE, timeout: "50s" });
 for (const command of COMMANDS) {
   await shell.waitForOutput(/^\$ $/m);
@@ -48,12 +50,13 @@ function spansOf(row) {
   return spans.map(({ fill, text }) => `<tspan fill="${fill}">${text}</tspan>`).join("");
 }
 
+// The empty row before the first prompt is left out, and so is the last prompt.
 const { active } = terminal.buffer;
 const rows = Array.from(
-  { length: active.cursorY },
+  { length: active.cursorY - 2 },
   (_, index) =>
     `<text x="${MARGIN}" y="${MARGIN + 13 + index * ROW}" xml:space="preserve">${
-      spansOf(active.getLine(index))
+      spansOf(active.getLine(index + 1))
     }</text>`,
 );
 const [width, height] = [Math.ceil(SIZE.columns * CELL + 2 * MARGIN), rows.length * ROW + 2 * MARGIN];
