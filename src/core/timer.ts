@@ -16,7 +16,8 @@ const [SHORTEST_SLICE_MS, LONGEST_SLICE_MS] = [100, 1000];
 const FREEZE_MS = 30_000;
 /** After a slice that is later than this, output and exits from before the deadline may still be waiting to be read. */
 export const BUSY_MS = 20;
-const CATCH_UP_MS = 10;
+/** On a busy machine, a write that goes through another thread can take this long to be heard of. */
+const CATCH_UP_MS = 50;
 
 /** Calls back once the host has been awake for a given time. */
 export class Timer {

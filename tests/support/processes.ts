@@ -71,8 +71,8 @@ export async function collect(iterable) {
 }
 
 /** Asserts the listed fields, and lets the others be. */
-export function assertHas(actual, expected, message) {
-  assert.deepEqual(Object.fromEntries(Object.keys(expected).map((key) => [key, actual[key]])), expected, message);
+export function assertHas(actual, expected, ...message) {
+  assert.deepEqual(Object.fromEntries(Object.keys(expected).map((key) => [key, actual[key]])), expected, ...message);
 }
 
 export const never = () => new Promise(() => {});

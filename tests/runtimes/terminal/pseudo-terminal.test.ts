@@ -152,9 +152,10 @@ for (const shell of ["bash --norc -i", "dash -i", "mksh -i", "zsh -f"]) {
 test("a stop leaves any other program the time to clean up", withProc, async () => {
   const script = `import signal, sys, time
 signal.signal(signal.SIGTERM, lambda *_: (time.sleep(0.2), print("saved"), sys.exit(0)))
-print("up"); time.sleep(40)`;
+print("up")
+for _ in range(4000): time.sleep(0.01)  # a signal that comes just before a sleep is handled after it`;
   const child = await start(["python3", "-c", script], { terminal });
-  await child.waitForOutput("up");
+  await child.waitForOutput("up\r\n");
   assertHas(await child.stop(), { stdout: "up\r\nsaved\r\n", exitCode: 0 });
 });
 
