@@ -186,6 +186,11 @@ test("waitForOutput gives one match after another, through colours and chunk bor
   assert.equal((await child.waitForOutput("oops", { source: "stderr" }))[0], "oops");
 });
 
+test("waitForOutput takes LF and CRLF alike, in the output and in a string", async () => {
+  await using child = await start(sh("printf 'a\\r\\nb\\r\\nc\\n'"));
+  for (const line of ["a\n", "b\r\n", "c\r\n"]) assert.equal((await child.waitForOutput(line))[0], `${line[0]}\n`);
+});
+
 test("waitForOutput rejects on timeout, abort and exit, and stops nothing", async () => {
   await using child = await start(sh("echo first; echo second; read a"));
   await child.waitForOutput("first");

@@ -155,7 +155,7 @@ signal.signal(signal.SIGTERM, lambda *_: (time.sleep(0.2), print("saved"), sys.e
 print("up")
 for _ in range(4000): time.sleep(0.01)  # a signal that comes just before a sleep is handled after it`;
   const child = await start(["python3", "-c", script], { terminal });
-  await child.waitForOutput("up\n");
+  await child.waitForOutput("up\r\n");
   assertHas(await child.stop(), { stdout: "up\r\nsaved\r\n", exitCode: 0 });
 });
 

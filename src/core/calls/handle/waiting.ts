@@ -40,11 +40,13 @@ export function toMatcher(pattern: unknown, name: string = "pattern"): Matcher {
   if (typeof pattern !== "string" || pattern === "") {
     wrong(name, "a RegExp, or a string that is not empty", pattern);
   }
+  // What is searched has LF for CRLF.
+  const wanted = pattern.replaceAll("\r\n", "\n");
   // To compile a RegExp would take longer than a short exchange with the child.
   return {
     exec(input: string): RegExpExecArray | null {
-      const index = input.indexOf(pattern);
-      return index < 0 ? null : Object.assign([pattern], { index, input, groups: undefined }) as RegExpExecArray;
+      const index = input.indexOf(wanted);
+      return index < 0 ? null : Object.assign([wanted], { index, input, groups: undefined }) as RegExpExecArray;
     },
   };
 }
