@@ -118,7 +118,9 @@ export class ProcessHandle {
 
   write(data: unknown): Promise<void> {
     try {
-      const written = this.#ownStdin().write(fixInput(data, "The data to write").data);
+      const stdin = this.#ownStdin();
+      const input = fixInput(data, "The data to write");
+      const written = stdin.write(input.data, input.bytes);
       this.#prompt.onWrite();
       return optional(written);
     } catch (error) {

@@ -55,7 +55,7 @@ export class ShellSession {
   async poll(id: string, input: string | undefined, wait: Wait): Promise<ShellAnswer> {
     this.#refuseIfClosed();
     const job = this.#jobs.find(id);
-    if (!job) return refusal(this.#jobs.whyUnknown(id), id === "" ? "runtime_error" : "not_found");
+    if (!job) return this.#refuseUnknown(id);
     if (input !== undefined && !wait.signal?.aborted) job.type(input);
     await job.waitForNews(wait);
     // Nobody may read this answer, so the output stays for the next.
@@ -67,7 +67,7 @@ export class ShellSession {
   async stop(id: string): Promise<ShellAnswer> {
     this.#refuseIfClosed();
     const job = this.#jobs.find(id);
-    if (!job) return refusal(this.#jobs.whyUnknown(id), id === "" ? "runtime_error" : "not_found");
+    if (!job) return this.#refuseUnknown(id);
     await job.stop();
     return { ...await job.answer(), job_id: id };
   }
@@ -118,6 +118,10 @@ export class ShellSession {
     const { secrets = [] } = this.#context.config.settings;
     const [from, to] = [cwd, this.#state.cwd].map((folder) => show(maskText(folder, secrets)));
     return from === to ? null : `The directory ${from} ${why}, so the shell is now in ${to}.`;
+  }
+
+  #refuseUnknown(id: string): ShellAnswer {
+    return refusal(this.#jobs.whyUnknown(id), id === "" ? "runtime_error" : "not_found");
   }
 
   #refuseIfClosed(): void {
