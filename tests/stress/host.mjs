@@ -83,7 +83,9 @@ async function census() {
   await sleep(500);
   // One collection leaves garbage behind on Bun.
   for (let pass = 0; pass < 4; pass++) {
-    (globalThis.gc ?? globalThis.Bun.gc)(true);
+    // To V8, `true` would ask for a minor collection.
+    if (globalThis.Bun) globalThis.Bun.gc(true);
+    else globalThis.gc();
     await sleep(50);
   }
   const all = processes();
@@ -129,10 +131,7 @@ const after = await step("15,000 more", () => mixed(15_000, 32));
 assert.ok(after.descriptors <= before.descriptors + 4, "descriptors grew");
 // The main thread and the worker each keep their own.
 assert.ok(after.slots <= 2 * 160, "spare pipe slots grew");
-// A reading of the heap can be several MiB too high. A leak is in every one.
-const heaps = [after.heapMiB];
-while (heaps.length < 4) heaps.push((await mixed(200, 32).then(census)).heapMiB);
-assert.ok(Math.min(...heaps) <= before.heapMiB + 4 && after.rssMiB <= before.rssMiB + 64, `memory grew: ${heaps}`);
+assert.ok(after.heapMiB <= before.heapMiB + 4 && after.rssMiB <= before.rssMiB + 64, "memory grew");
 
 await step("helpers killed mid-run", async () => {
   const killer = setInterval(() => {
