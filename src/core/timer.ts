@@ -9,6 +9,9 @@ export interface HostClock extends Clock {
 /** Called at the start of a wait. If the host then stalls, the function that it gave says how much of that is free. */
 export type StallWatch = () => (stallMs: number) => number;
 
+/** For a wait on news, which a blocked host cannot hear. */
+export const EXCUSE_STALLS: StallWatch = () => (stallMs) => stallMs;
+
 /** A long wait is made of short ones. That shows a stall for what it is, and no platform timer overflows. */
 const SLICES = 10;
 const [SHORTEST_SLICE_MS, LONGEST_SLICE_MS] = [100, 1000];
@@ -75,10 +78,10 @@ export class Timer {
   }
 }
 
-/** Waits for the first of the events, or for `ms`. Says whether an event came in time. */
+/** Waits for the first of the events, or for `ms` in which the host could hear of one. Says whether an event came in time. */
 export async function within(clock: Clock, ms: number, ...events: Promise<unknown>[]): Promise<boolean> {
   const expired = defer<boolean>();
-  const timer = new Timer(clock, ms, () => expired.resolve(false));
+  const timer = new Timer(clock, ms, () => expired.resolve(false), EXCUSE_STALLS);
   for (const event of events) void event.then(() => expired.resolve(true));
   const inTime = await expired.promise;
   timer.cancel();

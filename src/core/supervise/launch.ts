@@ -1,11 +1,12 @@
 import type { SpawnedProcess, SpawnRequest } from "../backend.ts";
 import { Child } from "../child.ts";
-import type { Tree } from "../containment.ts";
+import type { PendingTree, Tree } from "../containment.ts";
 import { codeOf, type Interruption, supervisionFailure } from "../fault.ts";
 import { explainStartFailure, type Launch } from "../plan/launch.ts";
 import { ignore } from "../promises.ts";
 import { within } from "../timer.ts";
 import type { RunState } from "./phase.ts";
+import { killAll } from "./stop.ts";
 
 export interface Launched {
   readonly spawned?: SpawnedProcess;
@@ -41,12 +42,11 @@ export async function launchChild(
       extendEnv,
       ...limits && { isMeasured: true },
     });
-    const spawned = "then" in spawning ? await awaitSpawn(run, spawning) : spawning;
+    const spawned = "then" in spawning ? await awaitSpawn(run, spawning, pending) : spawning;
     if (spawned) {
       const child = new Child(spawned);
       return { spawned, child, tree: pending.attach(child) };
     }
-    pending.cancel();
     return { isOverdue: true };
   } catch (error) {
     if (codeOf(error) === "ELOST") return { tree: pending.attach(null), failure: processLost(error) };
@@ -56,14 +56,26 @@ export async function launchChild(
 }
 
 /** A backend that hangs must not hang the call. What it starts after we gave up is killed on arrival. */
-async function awaitSpawn(run: RunState, spawning: Promise<SpawnedProcess>): Promise<SpawnedProcess | null> {
+async function awaitSpawn(
+  run: RunState,
+  spawning: Promise<SpawnedProcess>,
+  pending: PendingTree,
+): Promise<SpawnedProcess | null> {
   const spawned = await Promise.race([spawning, run.interrupted]);
   if (spawned) return spawned;
   if (await within(run.host.clock, run.plan.killTimeout, spawning.catch(ignore))) return await spawning;
-  spawning.then((late) => {
-    new Child(late).kill("SIGKILL");
-    late.stdin?.abort();
-    for (const output of [late.stdout, late.stderr]) void output?.cancel()?.catch(ignore);
-  }, ignore);
+  spawning.then((late) => killLateTree(run, late, pending), () => pending.cancel());
   return null;
+}
+
+async function killLateTree(run: RunState, spawned: SpawnedProcess, pending: PendingTree): Promise<void> {
+  const child = new Child(spawned);
+  const tree = pending.attach(child);
+  spawned.stdin?.abort();
+  for (const output of [spawned.stdout, spawned.stderr]) void output?.cancel()?.catch(ignore);
+  if (await tree.scan("all", 0)) await killAll(run, tree, "all");
+  child.reaper?.dismiss();
+  child.unref();
+  tree.release?.();
+  await tree.terminal?.leave(true);
 }

@@ -1,6 +1,6 @@
 import type { Scope, Tree } from "../containment.ts";
 import { isGrowing } from "../plan/resources.ts";
-import { Timer, within } from "../timer.ts";
+import { EXCUSE_STALLS, type StallWatch, Timer, within } from "../timer.ts";
 import type { Termination } from "./outcome.ts";
 import type { RunState } from "./phase.ts";
 
@@ -30,7 +30,7 @@ export async function stopRun(run: RunState, tree: Tree): Promise<Termination> {
 
 /** Sends `killSignal`, waits, sends SIGKILL, and waits for proof. It returns as soon as everything is gone. */
 export async function escalate(run: Stoppable, tree: Tree, scope: Scope): Promise<Termination> {
-  const { killDelay, plan: { killTimeout } } = run;
+  const { killDelay } = run;
   const killSignal = isGrowing(run.interruption) ? "SIGKILL" : run.plan.killSignal;
   if (isGrowing(run.interruption)) tree.freeze?.();
   // After Ctrl-C the child has been asked already, and a second signal could cut its clean-up short.
@@ -50,9 +50,15 @@ export async function escalate(run: Stoppable, tree: Tree, scope: Scope): Promis
     // What a clean-up handler starts is not signalled, so that it can do its work.
     if (await untilGone(run, tree, scope, killDelay, () => run.isHurried, () => terminate(true))) return "terminate";
   }
+  return await killAll(run, tree, scope);
+}
+
+/** Sends SIGKILL to what the last scan found, and again after each scan until there is proof. */
+export async function killAll(run: Stoppable, tree: Tree, scope: Scope): Promise<Termination> {
   const kill = (): void | Promise<void> => tree.signal("SIGKILL");
   await kill();
-  return await untilGone(run, tree, scope, killTimeout, () => false, kill) ? "kill" : "unconfirmed";
+  const isGone = await untilGone(run, tree, scope, run.plan.killTimeout, () => false, kill, EXCUSE_STALLS);
+  return isGone ? "kill" : "unconfirmed";
 }
 
 /** Polls until nothing is alive. Gives `false` if `ms` passes first, or `givesUp` says so. */
@@ -63,12 +69,13 @@ export async function untilGone(
   ms: number,
   givesUp: () => boolean,
   afterScan?: () => void | Promise<void>,
+  watchStall?: StallWatch,
 ): Promise<boolean> {
   let isOver = false;
   const timer = new Timer(host.clock, ms, () => {
     isOver = true;
     tree.wake();
-  });
+  }, watchStall);
   try {
     for (let pause = FIRST_PAUSE_MS;; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
       if (!await tree.scan(scope, isOver || givesUp() ? 0 : pause)) return true;

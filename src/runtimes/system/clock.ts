@@ -12,6 +12,7 @@ function real<Original>(current: Original, name: string): Original {
   return original ?? current;
 }
 
+const IS_DENO = process.versions.deno !== undefined;
 const startTimer = real(setTimeout, "setTimeout");
 const stopTimer = real(clearTimeout, "clearTimeout");
 // A Deno that has none is refused by the first call, not by the import.
@@ -22,7 +23,7 @@ const hrtime = real(process.hrtime, "hrtime");
 /** On Bun and Deno, fakes take over the real `hrtime` too. Meanwhile time is known only from the real timers that fire. */
 function isTimeHidden(): boolean {
   const { clock } = setTimeout as Faked;
-  return clock === true || (clock !== undefined && process.versions.deno !== undefined);
+  return clock === true || (clock !== undefined && IS_DENO);
 }
 
 let latest = 0;
@@ -64,8 +65,32 @@ export const clock: Clock = {
   },
 };
 
+/**
+ * While an immediate or a timer is always due, Deno hears of I/O only once in 61 turns, however long those are. So there
+ * all callbacks share one immediate, which lets that many empty turns pass once it has been busy for a while.
+ */
+const [TURNS_PER_IO, LONGEST_WITHOUT_IO_MS, MOST_ROUNDS] = [64, 50, 16];
+const waiting: (() => void)[] = [];
+let isCalling = false;
+
 export function soon(callback: () => void): void {
-  startImmediate(callback);
+  if (!IS_DENO) return void startImmediate(callback);
+  waiting.push(callback);
+  if (!isCalling) void callWaiting();
+}
+
+async function callWaiting(): Promise<void> {
+  const turn = (): Promise<void> => new Promise((resolve) => startImmediate(() => resolve()));
+  isCalling = true;
+  let heardAt = now();
+  for (await turn(); waiting.length > 0; await turn()) {
+    // The longer it has been, the more news there is to work through.
+    const rounds = Math.min(Math.floor((now() - heardAt) / LONGEST_WITHOUT_IO_MS), MOST_ROUNDS);
+    for (let turns = 0; turns < rounds * TURNS_PER_IO; turns++) await turn();
+    if (rounds > 0) heardAt = now();
+    for (const callback of waiting.splice(0)) callback();
+  }
+  isCalling = false;
 }
 
 export function later(callback: () => void, ms: number): void {

@@ -1,10 +1,12 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createRunner, run, runSync, start } from "../../../mod.ts";
+import { defer } from "../../../src/core/promises.ts";
+import { host } from "../../../src/runtimes/host.ts";
 import { manualClock } from "../../support/clocks.ts";
 import { fakeBackend } from "../../support/fakes.ts";
 import { inHost } from "../../support/hosts.ts";
-import { assertHas, sh } from "../../support/processes.ts";
+import { assertHas, isAlive, nap, sh, until } from "../../support/processes.ts";
 import { isDenoWithoutProc, test } from "../../support/test.ts";
 
 test("a job is not charged for a blocking call that kept the host from its pipes", async () => {
@@ -89,4 +91,49 @@ test("a launch that was a little slow does not excuse a long stall after it", as
   await clock.advance(100);
   assert.equal(fake.children[0].signals[0], "SIGTERM");
   assertHas(await child.wait(), { status: "timeout" });
+});
+
+test("a stall does not use up the wait for a start, or for proof of death", async () => {
+  const [clock, fake, answer] = [manualClock(), fakeBackend({ diesOf: [] }), defer()];
+  const backend = { spawn: (request) => answer.promise.then(() => fake.spawn(request)) };
+  const controller = new AbortController();
+  const options = { signal: controller.signal, killSignal: "SIGKILL", check: false };
+  const running = createRunner({ clock, backend }).run("x", options);
+  const stall = async () => {
+    await clock.advance(0);
+    clock.stall(8000);
+    await clock.advance(1000);
+  };
+  controller.abort();
+  await stall();
+  answer.resolve();
+  await until(() => fake.children[0]?.signals.length > 0);
+  await stall();
+  await sleep(100);
+  fake.children[0].exit(null, "SIGKILL");
+  assertHas(await running, { status: "aborted", termination: "kill", signal: "SIGKILL" });
+});
+
+test("a start that is answered after the call has given up is stopped with its whole tree", async () => {
+  const [sleeper, answer, controller] = [nap(), defer(), new AbortController()];
+  const spawn = async (request) => (await Promise.all([host.backend.spawn(request), answer.promise]))[0];
+  const running = createRunner({ backend: { ...host.backend, spawn } })
+    .run(sh(`${sleeper} & wait`), { signal: controller.signal, killTimeout: 20, check: false });
+  await sleeper.started();
+  controller.abort();
+  assertHas(await running, { status: "aborted", termination: "unconfirmed", pid: null });
+  answer.resolve();
+  await sleeper.gone();
+});
+
+test("a host whose turns are long and never idle still hears of an exit within a few", async () => {
+  const child = await start("cat");
+  await child.closeStdin();
+  let turns = 0;
+  for (; child.running; await new Promise(host.system.soon)) {
+    if (!isAlive(child.pid)) turns++;
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 30);
+  }
+  assert.ok(turns <= 10, `${turns}`);
+  assertHas(await child.wait(), { ok: true });
 });
