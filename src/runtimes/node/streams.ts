@@ -3,7 +3,7 @@ import type { Socket } from "node:net";
 import type { Readable, Writable } from "node:stream";
 import type { ByteSink, ByteSource } from "../../core/backend.ts";
 import { defer, ignore } from "../../core/promises.ts";
-import { readBuffer } from "../pipes/polling.ts";
+import { readBuffer, topUp } from "../pipes/polling.ts";
 import { asPipeError, fs, orNull } from "../system/builtins.ts";
 
 export function sinkOf(stream: Writable): ByteSink {
@@ -55,7 +55,7 @@ export function descriptorSource(fd: number, kind: "pipe" | "terminal"): ByteSou
       const ended = defer();
       const buffer = readBuffer();
       const callback = (count: number): boolean => {
-        const pause = accept(buffer.subarray(0, count));
+        const pause = accept(buffer.subarray(0, kind === "terminal" ? topUp(fd, count) : count));
         void pause?.then(() => socket?.resume());
         return !pause;
       };

@@ -2,7 +2,7 @@ import { Buffer } from "node:buffer";
 import type { ByteSink, ByteSource } from "../../core/backend.ts";
 import { codeOf } from "../../core/fault.ts";
 import { CHUNKS_PER_TURN } from "../../core/stdio/sources.ts";
-import { closeQuietly, fs, withoutStack } from "../system/builtins.ts";
+import { closeQuietly, fs, orNull, withoutStack } from "../system/builtins.ts";
 import { clock, soon } from "../system/clock.ts";
 
 /** A process that keeps up has done its part by the next turn. One that does not is polled less and less often. */
@@ -37,13 +37,21 @@ function attempt(transfer: () => number): number | null {
 }
 
 /** Reads into the shared buffer. Gives 0 at the end, which for a terminal on Linux is an error. */
-export function readNow(fd: number): number | null {
+export function readNow(fd: number, at: number = 0): number | null {
+  const buffer = readBuffer();
   try {
-    return attempt(() => fs.readSync(fd, readBuffer()));
+    return attempt(() => fs.readSync(fd, buffer, at, buffer.length - at, null));
   } catch (error) {
     if (codeOf(error) !== "EIO") throw error;
     return 0;
   }
+}
+
+/** A terminal gives 4 KiB at a time, and to wait for each takes longer than to ask for it. Gives the new count. */
+export function topUp(fd: number, count: number): number {
+  let more: number | null = count < BULK_BYTES ? null : count;
+  while (more && count < readBuffer().length) count += (more = orNull(() => readNow(fd, count))) ?? 0;
+  return count;
 }
 
 export async function writeAll(
