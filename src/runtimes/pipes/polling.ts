@@ -102,7 +102,7 @@ export function pollingSource(fd: number, exited: Promise<unknown>, close: () =>
         continue;
       }
       retries = count < BULK_BYTES ? PROMPT_RETRIES : 0;
-      await accept(readBuffer().subarray(0, count));
+      await accept(readBuffer().subarray(0, topUp(fd, count)));
       if (chunks++ % CHUNKS_PER_TURN === 0) await new Promise<void>(soon);
     }
   }
