@@ -1,4 +1,5 @@
 import { Buffer } from "node:buffer";
+import { concatBytes, copyBytes, NO_BYTES } from "./bytes.ts";
 
 /** Encodings in which only the bytes before a given one can tell whether it starts a character. */
 const DOUBLE_BYTE = /^(gbk|gb18030|big5|euc-jp|euc-kr|shift_jis)$/;
@@ -103,6 +104,8 @@ export class StreamDecoder {
   readonly #decoder: TextDecoder;
   readonly #isUtf8: boolean;
   #dropsByteOrderMark: boolean;
+  /** The start of a UTF-8 character whose end is in the next chunk. */
+  #partial: Uint8Array = NO_BYTES;
 
   constructor(encoding: string, atStart: boolean = true) {
     this.#isUtf8 = textEncoding(encoding) === "utf-8";
@@ -118,17 +121,17 @@ export class StreamDecoder {
   }
 
   end(): string {
-    return this.#decoder.decode();
+    const partial = this.#partial;
+    this.#partial = NO_BYTES;
+    return this.#decoder.decode(partial);
   }
 
-  /** Streaming takes up to three times as long, so it is used only for a character that lies across two chunks. */
+  /** Streaming takes up to three times as long. To join strings, and not bytes, would slow every later search on Bun. */
   #writeUtf8(chunk: Uint8Array): string {
-    const decoder = this.#decoder;
-    const [start, end] = [partialLength(chunk, 0, "utf-8"), wholeLength(chunk, "utf-8")];
-    if (start >= end) return decoder.decode(chunk, { stream: true });
-    const text = (start > 0 ? decoder.decode(chunk.subarray(0, start)) : "") +
-      decoder.decode(chunk.subarray(start, end));
-    return end < chunk.length ? text + decoder.decode(chunk.subarray(end), { stream: true }) : text;
+    const bytes = concatBytes(this.#partial, chunk);
+    const whole = wholeLength(bytes, "utf-8");
+    this.#partial = whole < bytes.length ? copyBytes(bytes.subarray(whole)) : NO_BYTES;
+    return this.#decoder.decode(bytes.subarray(0, whole));
   }
 }
 
