@@ -45,7 +45,7 @@ if [ -n "$proc" ] && [ /proc/self -ef /proc/$$ ]; then
     name=\${text#*\\(}
     name=\${name%\\)*}
     set -- \${text##*\\) }
-    state=$1 parent=$2 group=$3 session=$4 foreground=$6 start=\${20} ignored=\${31}
+    state=$1 parent=$2 group=$3 session=$4 foreground=$6 flags=$7 start=\${20} ignored=\${31}
     [ $# -gt 30 ] && { [ $state != Z ] || [ \${18} -gt 1 ]; }
   }
   read_clock() { read -r now line </proc/uptime; now=\${now%.*}\${now#*.}; }
@@ -244,8 +244,17 @@ stop_runs() {
   done
 }
 
+# A child that Ctrl-Z has caught between vfork and exec holds a thread of the host, which then never stops wholly.
+continue_forks() {
+  for file in /proc/$host/task/*/children; do
+    read_file $file
+    for pid in $text; do read_stat $pid && [ $((flags & 64)) != 0 ] && kill -CONT $pid; done
+  done
+}
+
 # Children are continued before their parents, which then never see them stopped.
 pause_runs() {
+  [ -z "$has_proc" ] || continue_forks
   list_runs || return
   until is_suspended; do [ $((tries += 1)) -le 25 ] && sleep 0.02 || return; done
   trap 'for pid in $frozen; do kill -CONT $pid; done' EXIT

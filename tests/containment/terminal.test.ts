@@ -116,6 +116,27 @@ for (
   });
 }
 
+test("Ctrl-Z gives the prompt back even in the middle of a spawn", withProc, async () => {
+  const gate = newPath();
+  const host = hostProgram(`
+    await rl.run("true");
+    console.log("host " + process.pid + ".");
+    for (const end = Date.now() + 50_000; !fs.existsSync("${gate}") && Date.now() < end;) await rl.run("true");`);
+  await using terminal = await shell();
+  terminal.type(`${shellQuote(host)}\n`);
+  const [, pid] = await terminal.sees(/host (\d+)\./);
+  const threads = () => fs.readdirSync(`/proc/${pid}/task`).map((id) => statOf(`${pid}/task/${id}`).state);
+  for (let count = 0; count < 60; count++) {
+    terminal.type("\x1a");
+    await until(() => threads().every((state) => state === "T"));
+    terminal.type("fg\n");
+    await until(() => !threads().includes("T"));
+  }
+  fs.writeFileSync(gate, "");
+  terminal.type("echo ended$?\n");
+  assert.equal((await terminal.sees(/ended(\d+)/))[1], "0");
+});
+
 test("a suspended host that is killed takes its paused tree with it", async () => {
   const [sleeper, asked] = [nap(), newPath()];
   await using terminal = await shell();
