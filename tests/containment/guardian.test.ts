@@ -166,7 +166,9 @@ test("the guardian forgets a run that is over", async () => {
 
 test("a guardian that dies is replaced, and told of the live runs", async () => {
   const sleeper = nap();
-  const host = launch(hostProgram(`rl.run(sh("${sleeper} & wait")); ${AWAIT_TEST} console.log("ready")`), {
+  // No child starts before the guardian has heard all that came earlier.
+  const body = `rl.run(sh("${sleeper} & wait")); ${AWAIT_TEST} await rl.run("true"); console.log("ready")`;
+  const host = launch(hostProgram(body), {
     input: null,
   });
   await sleeper.started();
