@@ -99,13 +99,30 @@ function lastCharacterEnd(bytes: Uint8Array, encoding: string): number {
   return end;
 }
 
+/** Cuts a stream's chunks at whole characters, and holds the start of a split one over for the next. */
+export class WholeCharacters {
+  readonly #encoding: string;
+  #partial: Uint8Array = NO_BYTES;
+
+  constructor(encoding: string) {
+    this.#encoding = encoding;
+  }
+
+  take(chunk: Uint8Array, isLast: boolean = false): Uint8Array {
+    const bytes = concatBytes(this.#partial, chunk);
+    const whole = isLast ? bytes.length : wholeLength(bytes, this.#encoding);
+    this.#partial = whole < bytes.length ? copyBytes(bytes.subarray(whole)) : NO_BYTES;
+    return bytes.subarray(0, whole);
+  }
+}
+
 /** Decodes a stream chunk by chunk. */
 export class StreamDecoder {
   readonly #decoder: TextDecoder;
   readonly #isUtf8: boolean;
   #dropsByteOrderMark: boolean;
-  /** The start of a UTF-8 character whose end is in the next chunk. */
-  #partial: Uint8Array = NO_BYTES;
+  /** For UTF-8, streaming takes up to three times as long, and to join strings would slow every later search on Bun. */
+  readonly #utf8: WholeCharacters = new WholeCharacters("utf-8");
 
   constructor(encoding: string, atStart: boolean = true) {
     this.#isUtf8 = textEncoding(encoding) === "utf-8";
@@ -114,24 +131,16 @@ export class StreamDecoder {
   }
 
   write(chunk: Uint8Array): string {
-    const text = this.#isUtf8 ? this.#writeUtf8(chunk) : this.#decoder.decode(chunk, { stream: true });
+    const text = this.#isUtf8
+      ? this.#decoder.decode(this.#utf8.take(chunk))
+      : this.#decoder.decode(chunk, { stream: true });
     if (!this.#dropsByteOrderMark || text === "") return text;
     this.#dropsByteOrderMark = false;
     return withoutByteOrderMark(text);
   }
 
   end(): string {
-    const partial = this.#partial;
-    this.#partial = NO_BYTES;
-    return this.#decoder.decode(partial);
-  }
-
-  /** Streaming takes up to three times as long. To join strings, and not bytes, would slow every later search on Bun. */
-  #writeUtf8(chunk: Uint8Array): string {
-    const bytes = concatBytes(this.#partial, chunk);
-    const whole = wholeLength(bytes, "utf-8");
-    this.#partial = whole < bytes.length ? copyBytes(bytes.subarray(whole)) : NO_BYTES;
-    return this.#decoder.decode(bytes.subarray(0, whole));
+    return this.#decoder.decode(this.#utf8.take(NO_BYTES, true));
   }
 }
 

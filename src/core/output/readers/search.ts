@@ -1,6 +1,6 @@
 import type { StreamName } from "../../backend.ts";
-import { concatBytes, copyBytes, NO_BYTES } from "../bytes.ts";
-import { decode, wholeLength } from "../characters.ts";
+import { NO_BYTES } from "../bytes.ts";
+import { decode, WholeCharacters } from "../characters.ts";
 import type { Observer } from "../observer.ts";
 import { settledLength, stripEscapes } from "../escapes.ts";
 import type { Follower, Replay } from "./replay.ts";
@@ -40,14 +40,12 @@ export class OutputSearch {
       const { head, tail, dropped } = store.since(last.offset);
       const backlog = dropped > 0 ? tail : head;
       let position = dropped > 0 ? { ...START, offset: store.seen - tail.length } : last;
-      let carried = NO_BYTES;
+      const characters = new WholeCharacters(this.#encoding);
 
       const search = (chunk: Uint8Array, isLast: boolean): void => {
         if (open === 0) return;
-        const bytes = concatBytes(carried, chunk);
-        const whole = isLast ? bytes.length : wholeLength(bytes, this.#encoding);
-        carried = copyBytes(bytes.subarray(whole));
-        position = advance(position, decode(bytes.subarray(0, whole), this.#encoding, position.offset === 0), whole);
+        const bytes = characters.take(chunk, isLast);
+        position = advance(position, decode(bytes, this.#encoding, position.offset === 0), bytes.length);
         const match = pattern.exec(position.plain);
         if (!match) return void (position = { ...position, plain: lastLines(position.plain) });
         this.#afterLastMatch[stream] = { ...position, plain: position.plain.slice(match.index + match[0].length) };
