@@ -27,6 +27,7 @@ const SLOW = [
   "cli/group",
   "cli/server",
   "containment/guardian",
+  "containment/job-control",
   "containment/spared",
   "containment/terminal",
   "containment/usage/measure",

@@ -168,9 +168,7 @@ test("a guardian that dies is replaced, and told of the live runs", async () => 
   const sleeper = nap();
   // No child starts before the guardian has heard all that came earlier.
   const body = `rl.run(sh("${sleeper} & wait")); ${AWAIT_TEST} await rl.run("true"); console.log("ready")`;
-  const host = launch(hostProgram(body), {
-    input: null,
-  });
+  const host = launch(hostProgram(body), { input: null });
   await sleeper.started();
   const [first] = guardiansOf(host.pid);
   process.kill(first, "SIGKILL");

@@ -91,3 +91,21 @@ export const inHost = (body, options) => said(hostProgram(body), options);
 export function onTerminal(argv, options = {}) {
   return launch(["python3", path.join(ROOT, "tests/fixtures/terminal.py"), ...argv], { input: null, ...options });
 }
+
+/** An interactive bash on a terminal of its own, which leaves when told to or after a minute. */
+export async function interactiveShell() {
+  const terminal = onTerminal(["bash", "--norc", "--noediting", "-i"], {
+    env: { ...process.env, PS1: "", TMOUT: "60", HISTFILE: "" },
+  });
+  const type = (keys) => terminal.child.stdin.write(keys);
+  type("stty -echo; echo ready$?\n");
+  await terminal.sees(/ready0/);
+  return {
+    type,
+    sees: terminal.sees,
+    async [Symbol.asyncDispose]() {
+      type("\nexit\nexit\n");
+      await terminal.done;
+    },
+  };
+}
