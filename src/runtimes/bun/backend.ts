@@ -22,6 +22,7 @@ import { withTerminals } from "../terminal/pseudo-terminal.ts";
 import { windowsOptions } from "../system/windows.ts";
 import { isBefore } from "../system/versions.ts";
 import { argv0Of, CAPABILITIES, type Runtime, stdioOf, toolRequest } from "../runtime.ts";
+import { joinReads } from "./joined-reads.ts";
 
 interface FileSink {
   write(chunk: Uint8Array): unknown;
@@ -57,7 +58,7 @@ export function bunRuntime(): Runtime {
   // Bun's own terminal cannot be paused, so a slow reader would not hold its child up.
   const spawnAnywhere = withTerminals(withLauncher(spawn, { hasProc: hasOwnProc }), {
     spawnNative,
-    reader: () => hasOwnProc() && !IS_OLD_BUN ? readFrom : null,
+    reader: () => hasOwnProc() && !IS_OLD_BUN ? (master, exited) => readFrom(master, exited, "terminal") : null,
   });
   const backend = { local: true, capabilities, openPipe, spawn: spawnAnywhere };
   return { backend, spawnNative, startHelper, pipeFolder };
@@ -92,7 +93,7 @@ function exitOf({ exitCode, signalCode }: Subprocess): Exit {
 }
 
 /** Each chunk has a buffer of its own. Freeing that at once, not at the next collection, keeps a flood's memory flat. */
-function sourceOf(stream: ReadableStream<Uint8Array>): ByteSource {
+function sourceOf(stream: ReadableStream<Uint8Array>, kind?: "terminal"): ByteSource {
   const reader = stream.getReader();
   let last: Uint8Array | undefined;
   const read = async (): Promise<Uint8Array | undefined> => {
@@ -101,7 +102,7 @@ function sourceOf(stream: ReadableStream<Uint8Array>): ByteSource {
     }
     return last = (await reader.read()).value;
   };
-  return pullSource(read, reader, soon);
+  return pullSource(kind === "terminal" ? joinReads(read) : read, reader, soon);
 }
 
 function sinkOf(child: Subprocess): ByteSink {
@@ -130,14 +131,14 @@ function startHelper(argv: readonly string[], env: Environment, detached: boolea
 }
 
 /** Bun reads from a copy of the descriptor. A host that has none left for that polls. */
-function readFrom(fd: number, exited: Promise<unknown>): ByteSource {
+function readFrom(fd: number, exited: Promise<unknown>, kind?: "terminal"): ByteSource {
   const polling = pollingSource(fd, exited, () => closeQuietly(fd));
   if (IS_OLD_BUN) return polling;
   let source: ByteSource = polling;
   return {
     async pump(accept: (chunk: Uint8Array) => void | Promise<void>): Promise<void> {
       try {
-        await (source = sourceOf(Bun.file(fd).stream())).pump(accept);
+        await (source = sourceOf(Bun.file(fd).stream(), kind)).pump(accept);
       } catch (error) {
         if (!isShortage(error)) throw error;
         await (source = polling).pump(accept);

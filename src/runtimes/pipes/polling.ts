@@ -7,11 +7,11 @@ import { clock, soon } from "../system/clock.ts";
 
 /** A process that keeps up has done its part by the next turn. One that does not is polled less and less often. */
 const PROMPT_RETRIES = 64;
-const LONGEST_PAUSE_MS = 20;
+const [LONGEST_PAUSE_MS, RETRIES_TO_LONGEST] = [20, 80];
 /** With more sources than that, each pauses longer, so that together they poll about once in a millisecond. */
 let sources = 0;
 /** A chunk this large is part of more, which is worth asking for at once. */
-const BULK_BYTES = 1024;
+export const BULK_BYTES = 1024;
 
 let buffer: Buffer | undefined;
 
@@ -22,7 +22,7 @@ export function readBuffer(): Buffer {
 
 /** Calls back when it is time to try again. Gives a function that cancels the call, if that is far off. */
 function retryLater(retries: number, callback: () => void): (() => void) | void {
-  const pauseMs = Math.min((retries - PROMPT_RETRIES) / 4, Math.max(LONGEST_PAUSE_MS, sources));
+  const pauseMs = Math.min((retries - PROMPT_RETRIES) / RETRIES_TO_LONGEST, 1) * Math.max(LONGEST_PAUSE_MS, sources);
   return pauseMs > 0 ? clock.schedule(callback, pauseMs) : soon(callback);
 }
 
@@ -57,7 +57,7 @@ export function topUp(fd: number, count: number): number {
 export async function writeAll(
   bytes: Uint8Array,
   writeFrom: (at: number) => number,
-  signal?: AbortSignal,
+  signal?: Pick<AbortSignal, "aborted">,
 ): Promise<void> {
   for (let at = 0, retries = 0; at < bytes.length && !signal?.aborted;) {
     const count = attempt(() => writeFrom(at));
@@ -68,12 +68,12 @@ export async function writeAll(
 
 /** Writes to a non-blocking pipe with no help from the runtime's event loop, and closes it at the end. */
 export function pollingSink(fd: number): ByteSink {
-  const closed = new AbortController();
+  const signal = { aborted: false };
   const close = (): void => {
-    if (!closed.signal.aborted) closeQuietly(fd);
-    closed.abort();
+    if (!signal.aborted) closeQuietly(fd);
+    signal.aborted = true;
   };
-  return { write: (chunk) => writeAll(chunk, (at) => fs.writeSync(fd, chunk, at), closed.signal), close, abort: close };
+  return { write: (chunk) => writeAll(chunk, (at) => fs.writeSync(fd, chunk, at), signal), close, abort: close };
 }
 
 /** Reads a non-blocking pipe in the same way. `close` is called once, at the end. */
