@@ -4,6 +4,8 @@ import { probePid, readNewestPid } from "./proc.ts";
 
 /** Linux has over 300 pids whatever its settings, so this few forks cannot take the counter all the way round. */
 const MOST_FORKS = 256;
+/** The count of forks is kept this recent for the runs that need it. */
+const RECOUNT_AFTER = 32;
 const FEW_RUNS = 8;
 
 /**
@@ -15,6 +17,7 @@ export class RecentPids {
   /** Our own live children. Nobody else can have their pids, and none of them is a member of another's session. */
   readonly #children: Set<number> = new Set();
   #forks: number | undefined;
+  #newestAtCount: number = NaN;
 
   constructor(os: OperatingSystem) {
     this.#os = os;
@@ -34,9 +37,12 @@ export class RecentPids {
   mayHaveMembers(child: number, forksBefore: number, isAnywhere: boolean): boolean {
     const os = this.#os;
     if (!os.hasProc()) return false;
+    const newest = readNewestPid(os);
+    // No pid is handed out again while a session has it, so this needs no count, which costs more with each core.
+    if (newest === child && !isAnywhere && Math.abs(child - this.#newestAtCount) < RECOUNT_AFTER) return false;
+    this.#newestAtCount = newest;
     const forks = this.#readForks() - forksBefore;
     if (forks === 1) return false;
-    const newest = readNewestPid(os);
     if (!(forks > 0 && forks <= MOST_FORKS && newest >= child && newest - child <= forks)) return true;
     let hasSeenOthers = false;
     for (let pid = child + 1; pid <= newest; pid++) {

@@ -253,3 +253,17 @@ test("a younger pid that has gone is worth a scan only if it may have forked dur
   };
   assert.deepEqual([isChildless(501, 501), isChildless(501, 502)], [true, false]);
 });
+
+test("while each child is the newest pid, forks are counted only often enough to stay recent", () => {
+  let [newest, counts] = [500, 0];
+  const readText = (path) => path === "/proc/stat" ? (counts++, `cpu 0\nprocesses ${newest}\n`) : `0 0 0 1/1 ${newest}`;
+  const recentPids = new RecentPids({ pid: HOST, hasProc: () => true, inspect: () => null, readText });
+  for (let runs = 0; runs < 640; runs++) {
+    const forksBefore = recentPids.forks();
+    assert.equal(recentPids.mayHaveMembers(++newest, forksBefore, false), false);
+  }
+  assert.equal(counts, 21);
+
+  // Outside the session, the child's pid may have come round again.
+  assert.equal(recentPids.mayHaveMembers(newest, newest - 40_000, true), true);
+});
