@@ -27,6 +27,8 @@ export interface Shortcomings {
   hasProc(): boolean;
   /** Its own way to start a session is worse than an extra exec. */
   readonly avoidsDetached?: boolean;
+  /** Its children ignore no signal, whatever the host does. */
+  readonly resetsSignals?: boolean;
   /** Whether the child would get a second copy of a standard stream. */
   copiesStreams?(request: SpawnRequest): boolean;
   /** Given the host's stdout for a child's stderr, it passes on the host's stderr. */
@@ -70,6 +72,7 @@ export function withLauncher(spawnBare: Spawn, runtime: Shortcomings): Spawn {
       closesCopies,
       wantsSession: session !== null,
       terminal,
+      heedsTerminal: terminal !== undefined && !runtime.resetsSignals,
       reaper: reaps ? request : undefined,
       mergesStderr: closesCopies && Boolean(runtime.confusesStreams) && typeof stderr === "object" && stderr.fd === 1,
       resetsSignals: checkInheritedSignals(hasProc),
@@ -78,7 +81,7 @@ export function withLauncher(spawnBare: Spawn, runtime: Shortcomings): Spawn {
     if (!(session ?? mark) && !hasSteps(steps) && (argv0 === undefined || !runtime.delegatesArgv0?.())) {
       return spawn(request);
     }
-    const last = finalSteps({ ...steps, argv0, ...!hasProc && { rawVariables: loaderVariables(env) } });
+    const last = finalSteps(request.file, { ...steps, argv0, ...!hasProc && { rawVariables: loaderVariables(env) } });
     const wrappers = [last?.startsSession ? null : session, mark, last].filter((wrapper) => wrapper !== null);
     const without = (name: string): ReturnType<Spawn> => launch(request, new Set([...skipped, name]));
     // A reaper, and the step that takes a terminal, each report on the exec themselves.

@@ -4,7 +4,7 @@ import type { Environment, TerminalSize } from "../../core/backend.ts";
 import { fs } from "../system/builtins.ts";
 import { readText } from "../system/files.ts";
 import type { RawVariable } from "../system/raw-variables.ts";
-import { type Ioctls, ioctlsOf, takeTerminal } from "../terminal/ioctls.ts";
+import { IOCTLS, type Ioctls, takeTerminal } from "../terminal/ioctls.ts";
 import { type ChildSetup, forkUnderReaper } from "./reaper-script.ts";
 import { SYSTEM_CALLS } from "./system-calls.ts";
 
@@ -78,6 +78,8 @@ export interface FinalSteps {
   readonly reaper?: ChildSetup | undefined;
   /** Take a terminal of this size, whose master is stderr. */
   readonly terminal?: TerminalSize | undefined;
+  /** Stop ignoring the signals that a terminal sends. */
+  readonly heedsTerminal: boolean;
 }
 
 const CLOSE_COPIES = `sub file { join ":", (stat "/dev/fd/$_")[0, 1] } my %own = map { (file(), 1) } 0..2;
@@ -85,34 +87,33 @@ opendir my $fds, "/dev/fd";
 for (grep { $_ > 2 && $own{file()} } readdir $fds) { open my $copy, "<&=", $_; close $copy }`;
 const MERGE_STDERR = 'open STDERR, ">&STDOUT";';
 const RESET_SIGNALS = 'require POSIX; $SIG{TERM} = "DEFAULT"; POSIX::sigprocmask(2, POSIX::SigSet->new);';
+const HEED_TERMINAL = '$SIG{$_} = "DEFAULT" for qw(HUP INT QUIT TSTP TTIN TTOU);';
 const RESTORE_VARIABLES = `for (split /,/, delete $ENV{RUNLEASH_RAW}) {
 my ($decoded, $entry) = map { pack "H*", $_ } split /:/; my ($name, $value) = split /=/, $entry, 2;
 delete $ENV{$decoded}; $ENV{$name} = $value }`;
-const EXEC = `delete $ENV{PERL_SKIP_LOCALE_INIT}; my ($name, $file) = splice @ARGV, 0, 2;
-exec { $file } length $name ? $name : $file, @ARGV; syswrite $report, $! + 0 if $report; exit($! == 2 ? 127 : 126)`;
+const EXEC = "delete $ENV{PERL_SKIP_LOCALE_INIT}; exec { splice @ARGV, 1, 1 } @ARGV;";
+const [REPORT_ERROR, EXIT_AS_SHELL] = ["syswrite $report, $! + 0", "exit($! == 2 ? 127 : 126)"];
 
 export function hasSteps({ closesCopies, resetsSignals, rawVariables, reaper, terminal }: FinalSteps): boolean {
   return closesCopies || resetsSignals || rawVariables.length > 0 || Boolean(reaper ?? terminal);
 }
 
 /** It has to be the last wrapper, since each exec sets `argv0` anew. */
-export function finalSteps(
-  { closesCopies, mergesStderr, wantsSession, resetsSignals, rawVariables, argv0, reaper, terminal }: FinalSteps,
-): Wrapper | null {
+export function finalSteps(file: string, wanted: FinalSteps): Wrapper | null {
+  const { closesCopies, mergesStderr, wantsSession, resetsSignals, rawVariables, argv0, reaper, terminal } = wanted;
   const raw = rawVariables.map(({ name, bytes }) => `${Buffer.from(name).toString("hex")}:${bytes.toString("hex")}`);
-  const steps = [
-    closesCopies && CLOSE_COPIES,
-    mergesStderr && MERGE_STDERR,
-    resetsSignals && RESET_SIGNALS,
-    reaper && forkUnderReaper(reaper),
-    raw[0] && RESTORE_VARIABLES,
-    terminal && takeTerminal(terminal, ioctlsOf() as Ioctls),
-  ];
-  if (!steps.some(Boolean) && argv0 === undefined) return null;
-  const session = wantsSession && SYSTEM_CALLS && `syscall ${SYSTEM_CALLS.setsid};`;
+  const steps = (closesCopies ? CLOSE_COPIES : "") +
+    (mergesStderr ? MERGE_STDERR : "") +
+    (resetsSignals ? RESET_SIGNALS : "") +
+    (reaper ? forkUnderReaper(reaper) : "") +
+    (raw[0] ? RESTORE_VARIABLES : "") +
+    (terminal ? takeTerminal(terminal, IOCTLS as Ioctls) : "") +
+    (wanted.heedsTerminal ? HEED_TERMINAL : "");
+  if (!steps && argv0 === undefined) return null;
+  const session = wantsSession && SYSTEM_CALLS ? `syscall ${SYSTEM_CALLS.setsid};` : "";
+  const script = session + steps + EXEC + (reaper ?? terminal ? REPORT_ERROR : EXIT_AS_SHELL);
   // These flags, and the variable, keep perl from acting on the child's PERL5OPT, PERL_UNICODE and locale.
-  const script = [session, ...steps, EXEC].filter(Boolean).join("");
-  const perl = wrapper("perl", "-ftX", "-C0", "-e", script, "--", argv0 ?? "");
+  const perl = wrapper("perl", "-ftX", "-C0", "-e", script, "--", argv0 ?? file);
   const env = { PERL_SKIP_LOCALE_INIT: "1", ...raw[0] && { RUNLEASH_RAW: raw.join() } };
   return perl && { ...perl, env, startsSession: Boolean(session) };
 }

@@ -44,7 +44,11 @@ export function lateReader(fd: number, exited: Promise<unknown>, readFrom: ReadF
         cancelTimer = undefined;
         begin().catch(ended.reject);
       };
-      cancelTimer = clock.schedule(beginOnce, HEAD_START_MS);
+      const dueAt = clock.now() + HEAD_START_MS;
+      // A timer counts whole milliseconds, so this one can fire almost at once.
+      const beginWhenDue = (): void =>
+        clock.now() < dueAt ? void (cancelTimer = clock.schedule(beginOnce, HEAD_START_MS)) : beginOnce();
+      cancelTimer = clock.schedule(beginWhenDue, HEAD_START_MS);
       exited.then(beginOnce, beginOnce);
       return ended.promise;
     },

@@ -43,6 +43,8 @@ export function withRealPipes(spawn: Spawn, openPipes: OpenPipes): Spawn {
   }
 
   return (request) => {
+    // There the streams only serve the wrapper that takes the terminal.
+    if (request.terminal) return spawn(request);
     const pipes = openPipes(STDIO.filter((name) => request[name] === "pipe"));
     return "then" in pipes ? pipes.then((late) => spawnThrough(request, late)) : spawnThrough(request, pipes);
   };

@@ -2,7 +2,7 @@ import type { TerminalSize } from "../../core/backend.ts";
 
 /** The numbers by which a system knows the requests to a terminal. No runtime can make those, but perl can. */
 export interface Ioctls {
-  /** Code that unlocks the master, which is STDERR, and puts the slave's path in `$path`. */
+  /** An expression that unlocks the master, which is STDERR, and puts the slave's path in `$path`. False on failure. */
   readonly unlock: string;
   readonly nonBlocking: number;
   readonly takeControl: number;
@@ -20,8 +20,8 @@ export interface Ioctls {
 }
 
 const LINUX: Ioctls = {
-  unlock: `ioctl STDERR, 0x40045431, $buffer and ioctl STDERR, 0x80045430, $buffer or fail();
-$path = "/dev/pts/" . unpack "I", $buffer;`,
+  unlock: `ioctl STDERR, 0x40045431, $buffer and ioctl STDERR, 0x80045430, $buffer and
+$path = "/dev/pts/" . unpack "I", $buffer`,
   nonBlocking: 0x800,
   takeControl: 0x540e,
   setSize: 0x5414,
@@ -35,8 +35,8 @@ $path = "/dev/pts/" . unpack "I", $buffer;`,
 };
 
 const DARWIN: Ioctls = {
-  unlock: `ioctl STDERR, 0x20007454, 0 and ioctl STDERR, 0x20007452, 0 and ioctl STDERR, 0x40807453, $buffer or fail();
-$path = unpack "Z*", $buffer;`,
+  unlock: `ioctl STDERR, 0x20007454, 0 and ioctl STDERR, 0x20007452, 0 and ioctl STDERR, 0x40807453, $buffer and
+$path = unpack "Z*", $buffer`,
   nonBlocking: 4,
   takeControl: 0x20007461,
   setSize: 0x80087467,
@@ -50,32 +50,34 @@ $path = unpack "Z*", $buffer;`,
 };
 
 /** `null` where they are not known. Linux has other numbers on POWER and MIPS. */
-export function ioctlsOf(platform: string = process.platform, arch: string = process.arch): Ioctls | null {
+export function ioctlsOf(platform: string, arch: string): Ioctls | null {
   return platform === "darwin" ? DARWIN : platform === "linux" && !/^(ppc|mips)/.test(arch) ? LINUX : null;
 }
 
+export const IOCTLS: Ioctls | null = ioctlsOf(process.platform, process.arch);
+
 const [IUTF8, ECHO] = [0x4000, 8];
-const NEW_BUFFER = '$buffer = "\\0" x 256;';
+const NEW_BUFFER = '$buffer = pack "x256";';
 
 /**
  * Code for the leader of a new session, whose STDERR is the master. It reports the slave's path on STDOUT, waits for
  * the end of STDIN, and then has the slave for all three. `$report` stays open until the exec.
+ *
+ * Perl takes longer to compile this than to run it. So it is short, and the host gets the path before the rest is compiled.
  */
 export function takeTerminal(size: TerminalSize, ioctls: Ioctls): string {
   const { unlock, nonBlocking, takeControl, getModes, setModes } = ioctls;
   // A spawn makes its child's streams blocking, and the master is the host's too.
-  return `open $report, ">&STDOUT"; sub fail { syswrite $report, "!$!"; exit 1 } ${NEW_BUFFER}
-${unlock} fcntl STDERR, 4, ${nonBlocking} or fail();
-syswrite $report, "$path\\n"; sysread STDIN, my $none, 1;
-open STDIN, "+<", $path and ioctl STDIN, ${takeControl}, 0 and ioctl STDIN, ${getModes}, $buffer or fail();
-substr $buffer, 0, 4, pack "L", ${IUTF8} | unpack "L", $buffer; ioctl STDIN, ${setModes}, $buffer;
-${setSize(size, ioctls)} open STDOUT, ">&STDIN"; open STDERR, ">&STDIN";
-$SIG{$_} = "DEFAULT" for qw(HUP INT QUIT TSTP TTIN TTOU);`;
+  return `BEGIN { ${NEW_BUFFER} ${unlock} and fcntl STDERR, 4, ${nonBlocking} and syswrite STDOUT, $path . "\\n" or
+syswrite(STDOUT, "!" . $!), exit 1 } open $report, ">&STDOUT"; sysread STDIN, $none, 1;
+open STDIN, "+<", $path and ioctl STDIN, ${takeControl}, 0 and ioctl STDIN, ${getModes}, $buffer and
+ioctl STDIN, ${setModes}, $buffer |= pack "L", ${IUTF8} and ${setSize(size, ioctls)} and
+open STDOUT, ">&STDIN" and open STDERR, ">&STDIN" or syswrite($report, "!" . $!), exit 1;`;
 }
 
-/** Code that sizes the terminal on STDIN. */
+/** An expression that sizes the terminal on STDIN. */
 export function setSize({ columns, rows }: TerminalSize, ioctls: Ioctls): string {
-  return `ioctl STDIN, ${ioctls.setSize}, $size = pack "S4", ${rows}, ${columns}, 0, 0;`;
+  return `ioctl STDIN, ${ioctls.setSize}, $size = pack "S4", ${rows}, ${columns}`;
 }
 
 /**

@@ -19,7 +19,7 @@ export interface LineDiscipline {
   /** Whether `state` can flush a line. */
   readonly canFlush: boolean;
   /** It may be given up once the signal aborts. */
-  send(keys: Uint8Array, signal: AbortSignal): Promise<void>;
+  send(keys: Uint8Array, signal: Pick<AbortSignal, "aborted">): Promise<void>;
   /** With `flushesLine`, an unfinished line with none before it is then made readable, and no key is added for that. */
   state(flushesLine: boolean): Promise<InputState | null>;
 }
@@ -35,7 +35,7 @@ const [SHORTEST_PAUSE_MS, LONGEST_PAUSE_MS] = [20, 500];
 /** Types on a terminal, so that neither a long line nor the end of the input is lost. */
 export class Keyboard implements ByteSink {
   readonly #terminal: LineDiscipline;
-  readonly #aborted: AbortController = new AbortController();
+  readonly #signal: { aborted: boolean } = { aborted: false };
   #lineBytes = 0;
   #lastKey: number = LF;
   /** Above 0 while the input has ended, and the EOF key may be typed again. */
@@ -76,8 +76,7 @@ export class Keyboard implements ByteSink {
   abort(): void {
     this.#rawEofsLeft = 0;
     this.#cancelRepeat?.();
-    // Without a reason, it would make an error, which takes longer than all the rest.
-    this.#aborted.abort(null);
+    this.#signal.aborted = true;
   }
 
   /** An EOF key is used up by one read, and destroyed by a change to raw mode. So each later prompt gets another. */
@@ -103,7 +102,7 @@ export class Keyboard implements ByteSink {
   async #handOverLine(flushes: boolean): Promise<void> {
     for (let pauseMs = SHORTEST_PAUSE_MS;; pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS)) {
       const state = await this.#terminal.state(flushes);
-      if (this.#aborted.signal.aborted) return;
+      if (this.#signal.aborted) return;
       if (!state) throw new Error("The terminal's mode could not be read, so a long line might be cut");
       if (state.isCanonical && !state.isReadable) return flushes ? undefined : await this.#send(EOF_KEY);
       if (!state.isCanonical && state.unread < this.#terminal.capacity) return;
@@ -112,7 +111,7 @@ export class Keyboard implements ByteSink {
   }
 
   async #send(keys: Uint8Array): Promise<void> {
-    await this.#terminal.send(keys, this.#aborted.signal);
-    if (this.#aborted.signal.aborted) throw systemError("EPIPE", "The terminal is closed");
+    await this.#terminal.send(keys, this.#signal);
+    if (this.#signal.aborted) throw systemError("EPIPE", "The terminal is closed");
   }
 }

@@ -18,7 +18,7 @@ import {
   systemError,
 } from "../system/builtins.ts";
 import { soon } from "../system/clock.ts";
-import { type Ioctls, ioctlsOf, printState, setSize } from "./ioctls.ts";
+import { IOCTLS, type Ioctls, printState, setSize } from "./ioctls.ts";
 import { type InputState, Keyboard } from "./keyboard.ts";
 
 /** What a runtime does in its own way. */
@@ -53,11 +53,11 @@ export function withTerminals(launch: Spawn, runtime: MasterAccess): Spawn {
 }
 
 function availableIoctls(runtime: MasterAccess): Ioctls {
-  const [ioctls, flag] = [ioctlsOf(), runtime.missingFlag?.()];
-  if (!ioctls) throw systemError("ENOTTY", 'on this system, it takes a backend that declares "terminal"');
+  const flag = runtime.missingFlag?.();
+  if (!IOCTLS) throw systemError("ENOTTY", 'on this system, it takes a backend that declares "terminal"');
   if (flag) throw systemError("ENOTTY", `it needs ${flag}`);
   if (!systemProgram("perl")) throw systemError("ENOTTY", "it needs the system's perl; install that");
-  return ioctls;
+  return IOCTLS;
 }
 
 function openMaster(): number {
