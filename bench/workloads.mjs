@@ -218,7 +218,7 @@ export const WORKLOADS = [
   {
     name: "On a terminal: 60 MiB of output, against node-pty",
     job: "terminalOutput",
-    moreRounds: 2,
+    moreRounds: 5,
     options: { file: "ascii" },
     who: ["runleash", "runSync", "node-pty"],
     rows: [

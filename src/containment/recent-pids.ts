@@ -38,7 +38,7 @@ export class RecentPids {
     const os = this.#os;
     if (!os.hasProc()) return false;
     const newest = readNewestPid(os);
-    // No pid is handed out again while a session has it, so this needs no count, which costs more with each core.
+    // A pid is not handed out again while a session has it. That spares the count, which is slow on many cores.
     if (newest === child && !isAnywhere && Math.abs(child - this.#newestAtCount) < RECOUNT_AFTER) return false;
     this.#newestAtCount = newest;
     const forks = this.#readForks() - forksBefore;

@@ -28,7 +28,7 @@ export interface Shortcomings {
   /** Its own way to start a session is worse than an extra exec. */
   readonly avoidsDetached?: boolean;
   /** Its children ignore no signal, whatever the host does. */
-  readonly resetsSignals?: boolean;
+  readonly clearsIgnoredSignals?: boolean;
   /** Whether the child would get a second copy of a standard stream. */
   copiesStreams?(request: SpawnRequest): boolean;
   /** Given the host's stdout for a child's stderr, it passes on the host's stderr. */
@@ -72,7 +72,7 @@ export function withLauncher(spawnBare: Spawn, runtime: Shortcomings): Spawn {
       closesCopies,
       wantsSession: session !== null,
       terminal,
-      heedsTerminal: terminal !== undefined && !runtime.resetsSignals,
+      resetsTerminalSignals: terminal !== undefined && !runtime.clearsIgnoredSignals,
       reaper: reaps ? request : undefined,
       mergesStderr: closesCopies && Boolean(runtime.confusesStreams) && typeof stderr === "object" && stderr.fd === 1,
       resetsSignals: checkInheritedSignals(hasProc),

@@ -79,7 +79,7 @@ export interface FinalSteps {
   /** Take a terminal of this size, whose master is stderr. */
   readonly terminal?: TerminalSize | undefined;
   /** Stop ignoring the signals that a terminal sends. */
-  readonly heedsTerminal: boolean;
+  readonly resetsTerminalSignals: boolean;
 }
 
 const CLOSE_COPIES = `sub file { join ":", (stat "/dev/fd/$_")[0, 1] } my %own = map { (file(), 1) } 0..2;
@@ -87,7 +87,7 @@ opendir my $fds, "/dev/fd";
 for (grep { $_ > 2 && $own{file()} } readdir $fds) { open my $copy, "<&=", $_; close $copy }`;
 const MERGE_STDERR = 'open STDERR, ">&STDOUT";';
 const RESET_SIGNALS = 'require POSIX; $SIG{TERM} = "DEFAULT"; POSIX::sigprocmask(2, POSIX::SigSet->new);';
-const HEED_TERMINAL = '$SIG{$_} = "DEFAULT" for qw(HUP INT QUIT TSTP TTIN TTOU);';
+const RESET_TERMINAL_SIGNALS = '$SIG{$_} = "DEFAULT" for qw(HUP INT QUIT TSTP TTIN TTOU);';
 const RESTORE_VARIABLES = `for (split /,/, delete $ENV{RUNLEASH_RAW}) {
 my ($decoded, $entry) = map { pack "H*", $_ } split /:/; my ($name, $value) = split /=/, $entry, 2;
 delete $ENV{$decoded}; $ENV{$name} = $value }`;
@@ -108,7 +108,7 @@ export function finalSteps(file: string, wanted: FinalSteps): Wrapper | null {
     (reaper ? forkUnderReaper(reaper) : "") +
     (raw[0] ? RESTORE_VARIABLES : "") +
     (terminal ? takeTerminal(terminal, IOCTLS as Ioctls) : "") +
-    (wanted.heedsTerminal ? HEED_TERMINAL : "");
+    (wanted.resetsTerminalSignals ? RESET_TERMINAL_SIGNALS : "");
   if (!steps && argv0 === undefined) return null;
   const session = wantsSession && SYSTEM_CALLS ? `syscall ${SYSTEM_CALLS.setsid};` : "";
   const script = session + steps + EXEC + (reaper ?? terminal ? REPORT_ERROR : EXIT_AS_SHELL);

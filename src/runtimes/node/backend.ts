@@ -41,7 +41,7 @@ export function nodeRuntime(isOwnWorker: boolean): Runtime {
     local: true,
     capabilities: CAPABILITIES,
     openPipe,
-    spawn: withTerminals(withLauncher(spawn, { hasProc: hasOwnProc, resetsSignals: true }), {
+    spawn: withTerminals(withLauncher(spawn, { hasProc: hasOwnProc, clearsIgnoredSignals: true }), {
       spawnNative,
       reader: () => hasOwnProc() && mayUseDescriptors() ? (master) => descriptorSource(master, "terminal") : null,
     }),

@@ -43,7 +43,7 @@ export function withRealPipes(spawn: Spawn, openPipes: OpenPipes): Spawn {
   }
 
   return (request) => {
-    // There the streams only serve the wrapper that takes the terminal.
+    // With a terminal, only our own wrapper uses these streams, and the runtime's own are cheaper.
     if (request.terminal) return spawn(request);
     const pipes = openPipes(STDIO.filter((name) => request[name] === "pipe"));
     return "then" in pipes ? pipes.then((late) => spawnThrough(request, late)) : spawnThrough(request, pipes);

@@ -63,7 +63,7 @@ const NEW_BUFFER = '$buffer = pack "x256";';
  * Code for the leader of a new session, whose STDERR is the master. It reports the slave's path on STDOUT, waits for
  * the end of STDIN, and then has the slave for all three. `$report` stays open until the exec.
  *
- * Perl takes longer to compile this than to run it. So it is short, and the host gets the path before the rest is compiled.
+ * Perl takes longer to compile this than to run it. So it is short, and the path goes out before the rest is compiled.
  */
 export function takeTerminal(size: TerminalSize, ioctls: Ioctls): string {
   const { unlock, nonBlocking, takeControl, getModes, setModes } = ioctls;

@@ -35,6 +35,7 @@ const [SHORTEST_PAUSE_MS, LONGEST_PAUSE_MS] = [20, 500];
 /** Types on a terminal, so that neither a long line nor the end of the input is lost. */
 export class Keyboard implements ByteSink {
   readonly #terminal: LineDiscipline;
+  /** An `AbortController` would make an event that nobody listens for. */
   readonly #signal: { aborted: boolean } = { aborted: false };
   #lineBytes = 0;
   #lastKey: number = LF;

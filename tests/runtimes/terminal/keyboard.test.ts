@@ -24,6 +24,10 @@ test("input is typed and echoed, and its end is the EOF key, also after an unfin
   await assert.rejects(child.write("late"), /closed/);
 });
 
+test("backspace erases a whole character, however many bytes it has", async () => {
+  assert.match((await run("wc -c", { terminal, input: "a€\x7f\n" })).stdout, /\r\n2\r\n$/);
+});
+
 test("a line editor that starts late, or is busy, still gets the end of its input", async () => {
   assert.match((await run("python3 -q", { terminal, env, input: "6 * 7\n" })).stdout, /42/);
   assert.match((await run("bash --norc -i", { terminal, env, input: "sleep 0.2\necho $((6 * 7))\n" })).stdout, /42/);
@@ -116,7 +120,8 @@ test("a confirmation on a terminal is answered once", async () => {
 test("the code for macOS compiles, and a system with unknown numbers has none", async () => {
   const darwin = ioctlsOf("darwin", "arm64");
   for (const code of [takeTerminal({ columns: 80, rows: 24 }, darwin), printState(darwin, false)]) {
-    assert.match((await run(["perl", "-c", "-e", code])).stderr, /syntax OK/);
+    // Even a check would run a BEGIN block.
+    assert.match((await run(["perl", "-c", "-e", code.replace("BEGIN", "")])).stderr, /syntax OK/);
   }
   assert.deepEqual([ioctlsOf("linux", "ppc64"), ioctlsOf("freebsd", "x64")], [null, null]);
 });

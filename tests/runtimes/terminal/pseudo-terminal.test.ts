@@ -54,12 +54,21 @@ test("Ctrl-C works under a host that was started with it ignored", async () => {
   assert.equal(await said(sh("trap '' INT; exec \"$@\"", ...host)), "SIGINT");
 });
 
+test("the child ignores none of a terminal's signals, whatever its host was started with", async () => {
+  const signals = "HUP INT QUIT TSTP TTIN TTOU";
+  const listIgnored = ["perl", "-e", `print grep { $SIG{$_} eq "IGNORE" } qw(${signals})`];
+  const host = hostProgram(`say(await rl.text(${JSON.stringify(listIgnored)}, { terminal: true }))`);
+  assert.equal(await said(sh(`trap '' ${signals}; exec "$@"`, ...host)), "");
+});
+
 test("a program that cannot start fails as it does on pipes", async () => {
   const cwd = folder({ crlf: "#!/bin/sh\r\n", plain: "", busy: "#!/bin/sh\n" });
   const cases = { "no-such-program": "not-found", "./crlf": "bad-interpreter", "./plain": "not-executable" };
   for (const [command, code] of Object.entries(cases)) {
-    const { status, fault, stdout } = await run(command, { terminal, cwd, check: false, timeout: "1h" });
-    assert.deepEqual([status, fault.code, stdout], ["start-failed", code, ""]);
+    for (const measure of [false, true]) {
+      const { status, fault, stdout } = await run(command, { terminal, cwd, check: false, timeout: "1h", measure });
+      assert.deepEqual([status, fault.code, stdout], ["start-failed", code, ""]);
+    }
   }
   const writing = fs.openSync(`${cwd}/busy`, "a");
   assertHas(await run("./busy", { terminal, cwd, check: false }), { status: "start-failed", pid: null });
@@ -220,16 +229,20 @@ test("another user gets a terminal that is its own", { skip: !isRoot || isOldBun
 });
 
 test("where a part is missing, the run says what would provide a terminal", { skip: !canUnshare }, async () => {
-  const host = hostProgram('say((await rl.run("/bin/true", { terminal: true, check: false })).fault)');
+  const host = hostProgram(`const faultOf = async (measure) =>
+    (await rl.run("/bin/true", { terminal: true, check: false, measure })).fault;
+    say([await faultOf(false), await faultOf(true)])`);
   const hidings = {
     "mount -t tmpfs none /dev/pts": /dev\/ptmx and \/dev\/pts/,
     "mount -t devpts -o newinstance,max=1 none /dev/pts; exec 7<>/dev/ptmx": /all are in use/,
+    "mount --bind /dev/null /dev/ptmx": /refused to set it up \(.+\)/,
     "mount --bind /bin/false /usr/bin/perl": /perl/,
   };
   for (const [hide, remedy] of Object.entries(hidings)) {
-    const { code, message } = await said(["unshare", "--mount", ...sh(`${hide}; exec "$@"`, ...host)]);
-    assert.equal(code, "terminal-unavailable");
-    assert.match(message, remedy);
+    for (const { code, message } of await said(["unshare", "--mount", ...sh(`${hide}; exec "$@"`, ...host)])) {
+      assert.equal(code, "terminal-unavailable");
+      assert.match(message, remedy);
+    }
   }
   const body = 'say((await rl.run("/bin/true", { terminal: true, check: false })).fault.message)';
   assert.match(await said(hostProgram(body, { runtime: "deno", denoFlags: ["--allow-run"] })), /needs --allow-all/);
