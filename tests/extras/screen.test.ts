@@ -17,7 +17,7 @@ test("the python3 REPL is driven by what is on the screen", async () => {
   const [python, screen] = await open("python3 -q");
   await screen.waitFor(">>> ");
   await python.write("6 * 7\r");
-  await screen.waitFor(/42\n>>>/);
+  await screen.waitFor("42\n>>> ");
   assert.equal(await screen.text(), ">>> 6 * 7\n42\n>>>");
   assert.deepEqual([screen.cursor, screen.isFullScreen], [{ column: 4, row: 2 }, false]);
   await python.write("\x04");
