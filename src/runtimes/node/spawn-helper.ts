@@ -83,6 +83,8 @@ export class SpawnHelper {
   /** Counts the reasons to keep the host alive for an answer. */
   hold(change: 1 | -1): void {
     const answers = this.#process.stdout as Socket | null;
+    // A closed socket would add a listener for each call, and Node warns of more than ten.
+    if (answers?.destroyed) return;
     if ((this.#holds += change) > 0) answers?.ref();
     else answers?.unref();
   }

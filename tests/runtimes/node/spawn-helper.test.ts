@@ -89,6 +89,20 @@ test("a command that a dying helper never read is run directly, once", onNode, a
   assert.deepEqual([(await host.done).stdout, read(log)], ["true\n", "ran\n"]);
 });
 
+test("many runs that wait for a helper that dies are run directly, with no warning", onNode, async () => {
+  const outputs = await helped(`
+    const childProcess = process.getBuiltinModule("node:child_process");
+    const { spawn } = childProcess;
+    childProcess.spawn = (file, ...rest) => {
+      const child = spawn(file, ...rest);
+      if (file === process.execPath) child.kill("SIGKILL");
+      return child;
+    };
+    const children = await Promise.all(Array.from({ length: 20 }, () => rl.start("echo ran")));
+    say(await Promise.all(children.map(async (child) => (await child.wait()).stdout)));`);
+  assert.deepEqual(outputs, Array(20).fill("ran\n"));
+});
+
 test("the helper ends with the host", onNode, async () => {
   const helper = await helped(`say(Number(await rl.text(sh("echo $PPID"))))`);
   await until(() => !isAlive(helper));
