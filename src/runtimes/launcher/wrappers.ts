@@ -102,16 +102,18 @@ export function hasSteps({ closesCopies, resetsSignals, rawVariables, reaper, te
 export function finalSteps(file: string, wanted: FinalSteps): Wrapper | null {
   const { closesCopies, mergesStderr, wantsSession, resetsSignals, rawVariables, argv0, reaper, terminal } = wanted;
   const raw = rawVariables.map(({ name, bytes }) => `${Buffer.from(name).toString("hex")}:${bytes.toString("hex")}`);
-  const steps = (closesCopies ? CLOSE_COPIES : "") +
-    (mergesStderr ? MERGE_STDERR : "") +
-    (resetsSignals ? RESET_SIGNALS : "") +
-    (reaper ? forkUnderReaper(reaper) : "") +
-    (raw[0] ? RESTORE_VARIABLES : "") +
-    (terminal ? takeTerminal(terminal, IOCTLS as Ioctls) : "") +
-    (wanted.resetsTerminalSignals ? RESET_TERMINAL_SIGNALS : "");
-  if (!steps && argv0 === undefined) return null;
-  const session = wantsSession && SYSTEM_CALLS ? `syscall ${SYSTEM_CALLS.setsid};` : "";
-  const script = session + steps + EXEC + (reaper ?? terminal ? REPORT_ERROR : EXIT_AS_SHELL);
+  const steps = [
+    closesCopies && CLOSE_COPIES,
+    mergesStderr && MERGE_STDERR,
+    resetsSignals && RESET_SIGNALS,
+    reaper && forkUnderReaper(reaper),
+    raw[0] && RESTORE_VARIABLES,
+    terminal && takeTerminal(terminal, IOCTLS as Ioctls),
+    wanted.resetsTerminalSignals && RESET_TERMINAL_SIGNALS,
+  ];
+  if (!steps.some(Boolean) && argv0 === undefined) return null;
+  const session = wantsSession && SYSTEM_CALLS && `syscall ${SYSTEM_CALLS.setsid};`;
+  const script = [session, ...steps, EXEC, reaper || terminal ? REPORT_ERROR : EXIT_AS_SHELL].filter(Boolean).join("");
   // These flags, and the variable, keep perl from acting on the child's PERL5OPT, PERL_UNICODE and locale.
   const perl = wrapper("perl", "-ftX", "-C0", "-e", script, "--", argv0 ?? file);
   const env = { PERL_SKIP_LOCALE_INIT: "1", ...raw[0] && { RUNLEASH_RAW: raw.join() } };
