@@ -12,7 +12,8 @@ import { forAll } from "../support/random.ts";
 import { assertFree, freePort, listen, serverProgram, viteApp } from "../support/servers.ts";
 import { isOldBun, test, withProc } from "../support/test.ts";
 
-const hasIpv6 = await freePort("::1").then(() => true, () => false);
+const ipv6Probe = net.createServer();
+const hasIpv6 = await listen(ipv6Probe, "::1").then(() => Boolean(ipv6Probe.close()), () => false);
 
 /** Waits for a server, lets `check` look at it, and makes sure that its port is free afterwards. */
 async function healthOf(command, { options = {}, startOptions = {}, check = undefined } = {}) {

@@ -21,12 +21,21 @@ export async function assertFree(port, host = "127.0.0.1") {
   await new Promise((resolve) => server.close(resolve));
 }
 
-/** A port that was ours a moment ago. */
-export async function freePort(host = "127.0.0.1") {
-  const server = net.createServer();
-  const port = await listen(server, host);
-  await new Promise((resolve) => server.close(resolve));
-  return port;
+/**
+ * A port that nobody else takes. It lies below those that the system hands out, and the test files that run beside
+ * this one keep off it because we hold the port before it.
+ */
+export async function freePort() {
+  for (;;) {
+    const port = 20_001 + 2 * Math.floor(Math.random() * 5000);
+    try {
+      await listen(net.createServer().unref(), "127.0.0.1", port - 1);
+      await assertFree(port);
+      return port;
+    } catch (error) {
+      if (error.code !== "EADDRINUSE") throw error;
+    }
+  }
 }
 
 /** The argv of a server that ends by itself within a minute. `serve` listens, and gives the port. */

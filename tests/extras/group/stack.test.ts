@@ -71,9 +71,10 @@ test("a second signal kills, wait resolves, and an idle group leaves signals alo
     await group.run("first", "true");
     say(process.listenerCount("SIGINT"));
     for (const name of ["a", "b"]) await group.start(name, ${JSON.stringify(`trap '' TERM; ${sleeper}`)});
+    say("all up");
     const { a, b } = await group.wait();
     say([a.termination, b.termination, process.listenerCount("SIGINT")]);`));
-  await sleeper.started(2);
+  await Promise.all([sleeper.started(2), host.sees(/all up/)]);
   process.kill(host.pid, "SIGTERM");
   await host.sees(/Stopping for SIGTERM/);
   // A signal that follows at once counts as the same one.
@@ -87,6 +88,7 @@ test("a second signal kills, wait resolves, and an idle group leaves signals alo
 test("Ctrl-C gives 130 and no stack trace, even after a failure, but other errors still show", async () => {
   const sleeper = nap();
   const endings = [
+    [`await group.start("late", "${sleeper}", { ready: { output: /never/ } })`, 130, /^$/],
     ["await group.wait()", 130, /^$/],
     ["group.wait()", 130, /^$/],
     ["group.wait().catch(() => { throw new Error('a bug') })", 1, /a bug/],
@@ -97,12 +99,15 @@ test("Ctrl-C gives 130 and no stack trace, even after a failure, but other error
       const group = rl.createGroup({ hostSignals: true, keepGoing: true });
       await group.run("lint", "false").catch(() => {});
       await group.start("db", ${JSON.stringify(sleeper.argv)});
+      say("all up");
       ${ending};`));
-    await sleeper.started();
+    // A member runs before its `start` has resolved, and a signal that early would skip the ending.
+    await host.sees(/all up/);
     process.kill(host.pid, "SIGINT");
     const { code, stderr } = await host.done;
     assert.equal(code, expected, ending);
-    assert.match(stderr, shown);
+    assert.match(stderr, shown, ending);
+    sleeper.assertGone();
   }
 });
 
