@@ -1,3 +1,4 @@
+import { FIND } from "./guardian-search.ts";
 import { DISCARD_PIPE } from "./pipes.ts";
 
 /**
@@ -6,7 +7,7 @@ import { DISCARD_PIPE } from "./pipes.ts";
  * it of a Ctrl-C.
  *
  * Its arguments are the host's pid, the start of every mark, the folder of its named pipes or nothing, `/proc` or
- * nothing, and the host's own output pipes. A line of input is
+ * nothing, the `ps` that lists environments, and the host's own output pipes. A line of input is
  * `<slot> <end of the mark> <killDelay in centiseconds> <reach> <pid> </names/to/spare/>`, or a slot alone for a run
  * that is over, or `modes <terminal> <its modes>`. The letters of `reach` are: g, the pid's group; p, the pid itself; i, interactive; t, the whole tree.
  *
@@ -19,8 +20,8 @@ export function guardianScript(): string {
 
 const SETUP = `: runleash-guardian
 trap '' HUP INT QUIT TERM PIPE TSTP USR1 USR2
-host=$1 host_mark=$2 pipe_folder=$3 proc=$4 now=0 last_slot=0 can_fork=1
-shift 4
+host=$1 host_mark=$2 pipe_folder=$3 proc=$4 ps_of_all=$5 now=0 last_slot=0 can_fork=1
+shift 5
 drained=" $* "
 
 # Sets the variables of the run in $slot. It fails if there is none.
@@ -55,104 +56,6 @@ else
   read_clock() { now=$((now + 2)); }
   is_suspended() { case $(ps -o stat= -p $host) in *T*) ;; *) false;; esac; }
 fi
-`;
-
-/** `$members` lists `<pid>:<start time>:<slot>:<1 until it has had SIGTERM>`. Variables with a pid in their name are maps. */
-const FIND = `
-# Whether $pid, a process above it or the leader of its session has one of the run's names to spare.
-is_spared() {
-  [ -n "$spare" ] && read_stat $pid || return
-  for above in $pid $session; do
-    while [ $above != $leader ] && [ $above != $host ] && read_stat $above && [ $start -ge $host_start ]; do
-      program=
-      [ -z "$can_fork" ] || program=$(readlink /proc/$above/exe)
-      for word in "$name" "\${name%%[ :]*}" "\${program##*/}"; do case $spare in */"$word"/*) return 0;; esac; done
-      above=$parent
-    done
-  done
-  false
-}
-
-# Adds a process and its descendants to the run in $slot. With $2 = 1 they are frozen, so that they cannot fork or
-# write meanwhile, and are due a SIGTERM. The host's own group is left to the terminal.
-add_members() {
-  queue=$1 is_due=$2
-  while [ -n "$queue" ]; do
-    set -- $queue
-    queue=
-    for pid; do
-      eval "[ -z \\"\\$slot_of_$pid\\" ]" && [ $pid -gt 1 ] || continue
-      ! is_spared || { undrained="$undrained $pid"; continue; }
-      read_stat $pid || continue
-      eval "slot_of_$pid=$slot seen_$pid=1"
-      members="$members $pid:$start:$slot:$is_due"
-      if [ $is_due = 1 ]; then
-        undrained="$undrained $pid"
-        [ $group = $host_group ] || [ $state = T ] || { kill -STOP $pid; frozen="$pid $frozen"; }
-      fi
-      case $reach in *t*) ;; *) continue;; esac
-      [ $pid != $session ] || eval "slot_of_session_$pid=$slot"
-      eval "queue=\\"\\$queue \\$seen_below_$pid\\""
-      for file in /proc/$pid/task/*/children; do read_file $file; queue="$queue $text"; done
-    done
-  done
-}
-
-# Starts from each run's child, which takes no time however many processes the machine has.
-find_children() {
-  for slot in $slots; do
-    load_run
-    [ $leader -gt 1 ] || continue
-    if [ -z "$has_proc" ]; then
-      case $reach$spare in g*[t-]) pid=-$leader frozen="-$leader $frozen";; *p*[t-]*) pid=$leader;; *) continue;; esac
-      members="$members $pid:0:$slot:1"
-      continue
-    fi
-    case $reach in g*) eval "slot_of_group_$leader=$slot";; esac
-    case $reach in g*t) eval "slot_of_session_$leader=$slot";; esac
-    case $reach in *p*) add_members $leader 1;; esac
-  done
-  [ -e /proc/$$/task/$$/children ] || scan
-}
-
-# Sets $slot to the run whose mark $pid has in its limits or its environment.
-find_mark() {
-  for file in /proc/$pid/limits /proc/$pid/environ; do
-    case $marked in all|*$file*) read_file $file;; *) continue;; esac
-    case $text in *$host_mark*) ;; *) continue;; esac
-    for slot in $slots; do
-      load_run
-      case $reach:$text in *t:*$mark*) return 0;; esac
-    done
-  done
-  slot=
-}
-
-# Looks at each process that is new since the last scan.
-scan() {
-  [ -n "$has_proc" ] || return
-  set -- /proc/[0-9]*
-  # A shell reads a byte at a time, so grep picks the files that are worth it.
-  [ -z "$has_scanned" ] && [ -n "$can_fork" ] &&
-    marked=$(grep -lasF $host_mark /proc/[0-9]*/limits /proc/[0-9]*/environ; [ $? -le 2 ]) || marked=all
-  for folder; do
-    pid=\${folder#/proc/}
-    eval "[ -z \\"\\$seen_$pid\\" ]" || continue
-    if read_stat $pid && [ $start -ge $host_start ]; then
-      # The number of a group or session of ours has gone to a new process.
-      [ -z "$has_scanned" ] || unset slot_of_group_$pid slot_of_session_$pid
-      eval "seen_below_$parent=\\"\\$seen_below_$parent $pid\\" seen_below_$session=\\"\\$seen_below_$session $pid\\""
-      eval "parent_slot=\\$slot_of_$parent slot=\\\${slot_of_group_$group:-\\$slot_of_session_$session}"
-      # What a clean-up handler starts is left to do its work.
-      is_due=1
-      [ -z "$parent_slot" ] || [ -z "$has_asked" ] || [ $state = T ] || is_due=0
-      [ -n "$slot" ] || { slot=$parent_slot; load_run; case $reach in *t) ;; *) find_mark;; esac; }
-      [ -z "$slot" ] || { load_run; add_members $pid $is_due; }
-    fi
-    eval "seen_\${folder#/proc/}=1"
-  done
-  has_scanned=1
-}
 `;
 
 const SIGNAL = `

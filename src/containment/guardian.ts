@@ -2,6 +2,7 @@ import type { TreeRules } from "../core/containment.ts";
 import { guardianScript } from "./guardian-script.ts";
 import type { JobControl } from "./job-control.ts";
 import { type Helper, type OperatingSystem, SYSTEM_PATH } from "./os.ts";
+import { psOfAll, psPlatform } from "./ps.ts";
 import { spellingsOf } from "./spared.ts";
 
 /** One run's entry in the guardian's list. */
@@ -77,7 +78,7 @@ export class Guardian {
     const os = this.#os;
     const hostPipes = os.hasProc() ? [1, 2].map((fd) => os.readLink(`/proc/self/fd/${fd}`) ?? "") : [];
     const env = { PATH: [SYSTEM_PATH, os.variable("PATH")].filter(Boolean).join(":") };
-    const settings = [os.pipeFolder() ?? "", os.isProcOff() ? "" : "/proc"];
+    const settings = [os.pipeFolder() ?? "", os.isProcOff() ? "" : "/proc", psOfAll(psPlatform(os)).join(" ")];
     const argv = ["/bin/sh", "-c", guardianScript(), "sh", `${os.pid}`, this.#hostMark, ...settings, ...hostPipes];
     const helper = this.#helper = os.startHelper(argv, env, true);
     if (!helper) return;

@@ -3,11 +3,20 @@ import { marksIn, type ProcessEntry, ProcessTable, valueIn } from "./process-tab
 
 /** The process table, where `/proc` cannot be read. */
 export async function readPs(os: OperatingSystem): Promise<ProcessTable | null> {
-  const listing = await os.runTool(psCommand(os.isProcOff() ? "other" : os.platform));
+  const listing = await os.runTool(psCommand(psPlatform(os)));
   return listing === null ? null : parsePs(listing, os.pid);
 }
 
-/** Lists every process with its environment after its command. Only Linux gives sessions and ignored signals. */
+export function psPlatform(os: OperatingSystem): string {
+  return os.isProcOff() ? "other" : os.platform;
+}
+
+/** Lists every process with its environment after its command. It names no columns yet. */
+export function psOfAll(platform: string): string[] {
+  return ["/bin/ps", ...platform === "darwin" ? ["-A", "-E", "-ww"] : ["axeww"]];
+}
+
+/** Only Linux gives sessions and ignored signals. */
 export function psCommand(platform: string): string[] {
   const columns = [
     "pid",
@@ -20,8 +29,7 @@ export function psCommand(platform: string): string[] {
     "lstart",
     "command",
   ];
-  const everything = platform === "darwin" ? ["-A", "-E", "-ww"] : ["axeww"];
-  return ["/bin/ps", ...everything, ...columns.flatMap((column) => ["-o", `${column}=`])];
+  return [...psOfAll(platform), ...columns.flatMap((column) => ["-o", `${column}=`])];
 }
 
 const PS_ROW =

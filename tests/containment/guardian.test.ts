@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import fs from "node:fs";
 import os from "node:os";
-import { exists, folder, newPath } from "../support/files.ts";
+import { exists, folder, newPath, read } from "../support/files.ts";
 import { canUnshare, cliOf, exec, hostProgram, inHost, isRoot, launch } from "../support/hosts.ts";
 import { assertHas, childrenOf, isAlive, nap, sh, statOf, until } from "../support/processes.ts";
 import { ESCAPES, SHELL, SPARED } from "./escapes.ts";
@@ -117,6 +117,27 @@ test("a host that dies in the tick of its first start leaves nothing", async () 
     await until(() => !isAlive(Number(stdout)));
     assert.ok(Number(stdout) > 1);
   }
+});
+
+test("a child whose pid the guardian never heard is asked once and stopped, and another host's is not", async () => {
+  const [sleeper, other, asked] = [nap(), nap(), newPath()];
+  const hostOf = (script) =>
+    launch(hostProgram(`
+      import { spawn } from "node:child_process";
+      const startSilently = ({ file, args, env, detached }) => new Promise(() => spawn(file, args, { env, detached, stdio: "ignore" }));
+      await rl.createRunner({ backend: { local: true, spawn: startSilently } }).run(sh(${
+      json(script)
+    }), { killDelay: "20s" });`));
+  const script = `trap 'echo TERM >> ${asked}' TERM; env -i /bin/${sleeper} & ${sleeper} & wait; wait`;
+  const [host, neighbour] = [hostOf(script), hostOf(`${other} & wait`)];
+  await Promise.all([sleeper.started(2), other.started()]);
+  const [guardian] = guardiansOf(host.pid);
+  process.kill(host.pid, "SIGKILL");
+  await until(() => !isAlive(guardian));
+  sleeper.assertGone();
+  assert.deepEqual([read(asked), other.sleepers().length], ["TERM\n", 1]);
+  process.kill(neighbour.pid, "SIGKILL");
+  await other.gone();
 });
 
 test("a blocking call's children do not survive the host", async () => {
