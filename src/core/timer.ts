@@ -19,8 +19,11 @@ const [SHORTEST_SLICE_MS, LONGEST_SLICE_MS] = [100, 1000];
 const FREEZE_MS = 30_000;
 /** After a slice that is later than this, output and exits from before the deadline may still be waiting to be read. */
 export const BUSY_MS = 20;
-/** On a busy machine, a write that goes through another thread can take this long to be heard of. */
-const CATCH_UP_MS = 50;
+/**
+ * On a busy machine, a write that goes through another thread can take this long to be heard of. A long stall leaves
+ * more to catch up on, so it is followed by a tenth of its length, and at most by a slice.
+ */
+const SHORTEST_CATCH_UP_MS = 50;
 
 /** Calls back once the host has been awake for a given time. */
 export class Timer {
@@ -73,7 +76,7 @@ export class Timer {
       if (remaining > 0) return this.#wait(remaining, judgeStall);
       const wasDueBeforeStall = remaining + took <= 0;
       if (!isLate || wasDueBeforeStall) return this.#onExpire();
-      this.#wait(CATCH_UP_MS, judgeStall);
+      this.#wait(Math.max(SHORTEST_CATCH_UP_MS, (took - slice) / SLICES), judgeStall);
     }, slice);
   }
 }

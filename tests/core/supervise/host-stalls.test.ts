@@ -88,8 +88,20 @@ test("a launch that was a little slow does not excuse a long stall after it", as
   const backend = { spawn: (request) => (clock.pass(30), fake.spawn(request)) };
   const child = await createRunner({ clock, backend }).start("x", { timeout: "2s", check: false });
   clock.stall(5000);
-  await clock.advance(100);
+  await clock.advance(200);
   assert.equal(fake.children[0].signals[0], "SIGTERM");
+  assertHas(await child.wait(), { status: "timeout" });
+});
+
+test("a full pipe excuses a long stall, though a busy host is slow to read it", async () => {
+  const [clock, backend] = [manualClock(), fakeBackend()];
+  const child = await createRunner({ clock, backend }).start("x", { timeout: "2s", check: false });
+  clock.stall(5000);
+  await clock.advance(150);
+  backend.children[0].write("stdout", "x".repeat(65536));
+  await clock.advance(1000);
+  assert.deepEqual(backend.children[0].signals, []);
+  await clock.advance(1000);
   assertHas(await child.wait(), { status: "timeout" });
 });
 
